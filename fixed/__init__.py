@@ -1,0 +1,1 @@
+"""What an application can do today, and a candidate fix for upstream."""

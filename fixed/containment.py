@@ -1,0 +1,328 @@
+"""Carry a datetime's instant, zone and fold through a LangGraph checkpoint.
+
+Checkpoints return a zone-aware datetime with a fixed offset and fold 0
+(https://github.com/langchain-ai/langgraph/issues/8826). Keep `pack(value)` in state and call
+`unpack(payload)` where you use it. This is an application-level measure, not an upstream fix.
+
+Copy this file as it is: it needs only the standard library (Python 3.11+). MIT licence.
+The instant + zone + fold idea was first published by XBSTACK.
+"""
+
+import difflib
+import functools
+import re
+import zoneinfo
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, timezone
+from typing import Any, Literal, TypedDict, get_args
+from zoneinfo import ZoneInfo
+
+__all__ = ["ContainmentError", "OffsetMismatchError", "Packed", "pack", "recover", "unpack"]
+
+Policy = Literal["raise", "keep_instant", "keep_wall"]
+
+
+class Packed(TypedDict):
+    """Plain JSON, so that every saver and Store returns it unchanged."""
+
+    instant: str  # local ISO text with its offset
+    zone: str  # IANA key
+    fold: int
+
+
+# pydantic rejects a typing.TypedDict field before Python 3.12. This hook has it take any dict,
+# older payloads included, and leaves the checking to unpack.
+Packed.__get_pydantic_core_schema__ = staticmethod(  # type: ignore[attr-defined]
+    lambda _source, handler: handler.generate_schema(dict[str, Any])
+)
+
+
+class ContainmentError(ValueError):
+    """A value cannot be packed or restored exactly. The message names the field and the cause."""
+
+
+class OffsetMismatchError(ContainmentError):
+    """The zone does not have the value's offset at the value's wall time."""
+
+
+def pack(value: datetime) -> Packed:
+    """Return a payload from which `unpack` restores `value`, or refuse with a reason."""
+    if type(value) is datetime and type(tz := value.tzinfo) is ZoneInfo and (key := tz.key):
+        zone = _zone(key, "value's zone")
+        if zone is tz:  # the very rules that unpack will use, so there is nothing to check
+            return {"instant": value.isoformat(), "zone": key, "fold": value.fold}
+    fixed = _with_fixed_offset(value, "value")
+    zone = _zone(_key_of(value), "value's zone")
+    local = _attach(fixed, zone, value.fold)
+    if local is None:
+        raise OffsetMismatchError(
+            f"{_mismatch('value', fixed, zone, value.fold)} Build the one you mean with ZoneInfo. "
+            "With pytz, use tz.localize(naive) in place of tzinfo=tz, and tz.normalize() after "
+            "arithmetic."
+        )
+    return {"instant": local.isoformat(), "zone": zone.key, "fold": local.fold}
+
+
+def unpack(payload: Mapping[str, object], *, on_mismatch: Policy = "raise") -> datetime:
+    """Return the packed datetime, with a ZoneInfo and the same wall clock and offset.
+
+    If the zone no longer has that offset at that wall time, raise OffsetMismatchError, unless
+    `on_mismatch` says which to keep: the instant or the wall clock.
+    """
+    _check_policy(on_mismatch)
+    if type(payload) is not dict and not isinstance(payload, Mapping):
+        raise ContainmentError(
+            f"payload: expected the dict that pack() returns, got {_show(payload)}. "
+            "For a datetime that was stored unpacked, use recover(value, zone)."
+        )
+    for field in ("instant", "zone", "fold"):
+        if field not in payload:
+            raise ContainmentError(f"payload: {field!r} is missing. Store all that pack() returns.")
+    instant, zone, fold = payload["instant"], _zone(payload["zone"], "zone"), payload["fold"]
+    if type(fold) is not int or fold not in (0, 1):
+        raise ContainmentError(f"fold: expected the integer 0 or 1, got {_show(fold)}.")
+
+    if isinstance(instant, str):
+        fixed = _parse(instant, "instant")
+        # RFC 9557: these name an instant and no local offset, whereas +00:00 is a local offset.
+        instant_only = not fixed.utcoffset() and instant.endswith(_NO_LOCAL_OFFSET)
+    elif isinstance(instant, datetime):
+        fixed, instant_only = _with_fixed_offset(instant, "instant"), _is_utc(instant)
+    else:
+        raise ContainmentError(f"instant: expected ISO text or a datetime, got {_show(instant)}.")
+    if instant_only:
+        return _convert(fixed, zone, "instant")
+    return _attach(fixed, zone, fold) or _settle("instant", fixed, zone, fold, on_mismatch)
+
+
+def recover(
+    value: datetime | str, zone: str | ZoneInfo, *, on_mismatch: Policy = "raise"
+) -> datetime:
+    """Re-attach `zone`, known from your own records, to a value that a checkpoint degraded.
+
+    ISO text is taken too, because that is how a pendulum or pandas value comes back. UTC counts
+    as an offset like any other, because that is how a London winter value comes back.
+    """
+    _check_policy(on_mismatch)
+    fixed = _parse(value, "value") if isinstance(value, str) else _with_fixed_offset(value, "value")
+    if isinstance(zone, ZoneInfo) and not zone.key:
+        raise ContainmentError("zone: this ZoneInfo has no key. Pass the IANA key instead.")
+    rules = _zone(zone.key if isinstance(zone, ZoneInfo) else zone, "zone")
+    return _attach(fixed, rules, 0) or _settle("value", fixed, rules, 0, on_mismatch)
+
+
+# Putting a zone on a fixed offset
+
+
+def _attach(fixed: datetime, zone: ZoneInfo, fold: int) -> datetime | None:
+    """The same wall clock and offset in `zone`, if it has them.
+
+    Never goes through UTC, which would move a time inside a gap and overflow at datetime.min.
+    """
+    offset = fixed.utcoffset()
+    local = datetime.combine(fixed, fixed.time(), zone)  # several times faster than replace()
+    if local.fold != fold:
+        local = local.replace(fold=fold)
+    if local.utcoffset() == offset:
+        return local
+    local = local.replace(fold=1 - fold)
+    return local if local.utcoffset() == offset else None
+
+
+def _convert(fixed: datetime, zone: ZoneInfo, field: str) -> datetime:
+    try:
+        return fixed.astimezone(zone)
+    except OverflowError:
+        raise ContainmentError(
+            f"{field}: {fixed.isoformat()} in {zone.key} is outside the years 1 to 9999."
+        ) from None
+
+
+def _settle(field: str, fixed: datetime, zone: ZoneInfo, fold: int, policy: Policy) -> datetime:
+    if policy == "keep_instant":
+        return _convert(fixed, zone, field)
+    if policy == "keep_wall":
+        return fixed.replace(tzinfo=zone, fold=fold)
+    raise OffsetMismatchError(
+        f"{_mismatch(field, fixed, zone, fold)} The zone's rules changed, the value had drifted, "
+        "or this is the wrong zone. Choose one with on_mismatch=."
+    )
+
+
+def _mismatch(field: str, fixed: datetime, zone: ZoneInfo, fold: int) -> str:
+    try:
+        same_instant = _convert(fixed, zone, field).isoformat()
+    except ContainmentError:
+        same_instant = "a year out of range"
+    return (
+        f"{field}: {zone.key} does not have the offset of {fixed.isoformat()} at that wall time. "
+        f'"keep_instant" gives {same_instant}, '
+        f'"keep_wall" gives {fixed.replace(tzinfo=zone, fold=fold).isoformat()}.'
+    )
+
+
+# Reading input
+
+_POLICIES = get_args(Policy)
+_LONGEST_TEXT = 100  # about three times the longest real key or instant
+_NO_LOCAL_OFFSET = ("Z", "z", "-00", "-0000", "-00:00", "-00:00:00")
+# Stricter than fromisoformat, which misreads "09:30.5" and silently cuts a long fraction.
+_ISO = re.compile(
+    r"\d{4}-\d\d-\d\d[Tt ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d{1,6}(?P<excess>\d*))?)?"
+    r"(?P<offset>[Zz]|[+-]\d\d(?:[0-5]\d|(?::[0-5]\d){0,2}))?",
+    re.ASCII,
+)
+
+
+def _check_policy(policy: object) -> None:
+    if not isinstance(policy, str) or policy not in _POLICIES:
+        raise ContainmentError(f"on_mismatch: expected one of {_POLICIES}, got {_show(policy)}.")
+
+
+def _too_long(text: str, field: str) -> ContainmentError:
+    return ContainmentError(f"{field}: {len(text):,} characters is too long for a real value.")
+
+
+def _parse(text: str, field: str) -> datetime:
+    if len(text) > _LONGEST_TEXT:
+        raise _too_long(text, field)
+    match = _ISO.fullmatch(text)
+    if not match:
+        cause = "is not ISO text such as '2026-03-07T09:00:00-05:00'"
+    elif not match["offset"]:
+        cause = "has no UTC offset, so it names no instant. Store value.isoformat()"
+    elif match["excess"] and match["excess"].strip("0"):
+        cause = "has nanoseconds, which a datetime would drop. Round it to microseconds first"
+    else:
+        try:
+            return datetime.fromisoformat(text.upper())
+        except ValueError as error:
+            cause = f"is not a real time: {error}"
+    raise ContainmentError(f"{field}: {text!r} {cause}.")
+
+
+def _with_fixed_offset(value: object, field: str) -> datetime:
+    """A plain datetime with the wall clock and offset of any library's aware datetime."""
+    if not isinstance(value, datetime):
+        raise ContainmentError(f"{field}: expected an aware datetime, got {_show(value)}.")
+    try:
+        offset = value.utcoffset()
+        clock = (value.hour, value.minute, value.second, value.microsecond)
+        fixed = datetime(value.year, value.month, value.day, *clock)
+    except Exception as error:  # pandas' NaT, a year past 9999, a broken tzinfo
+        raise ContainmentError(
+            f"{field}: this {type(value).__name__} has no usable time ({error}). "
+            "Pass a datetime with a ZoneInfo, and store None for a missing one."
+        ) from None
+    if offset is None:
+        raise ContainmentError(
+            f"{field}: {fixed.isoformat()} is naive. Give it the zone that it was meant in, "
+            "as in value.replace(tzinfo=ZoneInfo('America/New_York'))."
+        )
+    if getattr(value, "nanosecond", 0):
+        raise ContainmentError(
+            f"{field}: its nanoseconds would be dropped. Round it first, as in value.floor('us')."
+        )
+    return fixed.replace(tzinfo=timezone(offset))
+
+
+def _named(value: datetime) -> str | None:
+    """ZoneInfo, pendulum and dateutil 4 call the IANA key `key`, and pytz calls it `zone`."""
+    key = getattr(value.tzinfo, "key", None) or getattr(value.tzinfo, "zone", None)
+    return key if isinstance(key, str) else None
+
+
+def _is_utc(value: datetime) -> bool:
+    """Offset zero is not enough: London has it in winter, under the name GMT."""
+    if value.tzinfo is None or value.utcoffset():
+        return False
+    try:
+        name = value.tzname()
+        nameless = name in (None, "Z", "+00:00", "UTC+00:00")
+        return name == "UTC" or (nameless and value.tzinfo.utcoffset(None) is not None)
+    except Exception:  # a home-made tzinfo need not implement either call
+        return False
+
+
+def _key_of(value: datetime) -> str:
+    if key := _named(value):
+        return key
+    if _is_utc(value):
+        return "UTC"
+    raise ContainmentError(
+        f"value: its tzinfo ({type(value.tzinfo).__name__}) is a fixed offset or a zone without "
+        "an IANA key, and a zone is never guessed. Use value.astimezone(ZoneInfo(key)), or "
+        "recover(value, key) if it came out of a checkpoint. For a mere instant, convert to UTC."
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _public_keys(_search_path: object) -> dict[str, str]:
+    """Keys by their lower case. `localtime` is left out: it differs from machine to machine."""
+    return {key.lower(): key for key in zoneinfo.available_timezones() - {"localtime"}}
+
+
+def _zone(key: object, field: str) -> ZoneInfo:
+    """Only listed keys reach ZoneInfo, so stored text never chooses a file to open."""
+    if not isinstance(key, str):
+        raise ContainmentError(f"{field}: expected an IANA key as text, got {_show(key)}.")
+    if len(key) > _LONGEST_TEXT:
+        raise _too_long(key, field)
+    keys, wanted = _public_keys(zoneinfo.TZPATH), key.strip().lower()
+    if wanted in keys:
+        try:
+            return ZoneInfo(keys[wanted])
+        except Exception as error:  # listed, but since removed or damaged
+            cause = f"cannot be loaded ({error}). Install the zone data: pip install -U tzdata"
+    elif not keys:
+        _public_keys.cache_clear()
+        cause = "cannot be looked up: this machine has no zone data. Run: pip install tzdata"
+    elif wanted.startswith(("/", ".", "~")) or ".." in wanted or "\\" in wanted:
+        cause = "looks like a path. Use an IANA key such as 'America/New_York'"
+    elif inside := sorted(keys[k] for k in keys if k.startswith(wanted.rstrip("/") + "/")):
+        cause = f"is a folder of zones, not a zone. Use a full key such as {inside[0]!r}"
+    else:
+        cities = [k for k in sorted(keys) if k.endswith("/" + wanted.replace(" ", "_"))]
+        near = cities or difflib.get_close_matches(wanted, keys, n=1)
+        hint = f"Did you mean {keys[near[0]]!r}? " if near else ""
+        cause = f"is not a known IANA key. {hint}If the zone is new, run: pip install -U tzdata"
+    raise ContainmentError(f"{field}: {key!r} {cause}")
+
+
+def _show(value: object) -> str:
+    if isinstance(value, str):
+        return repr(value[:40])
+    if value is None or (isinstance(value, int | float) and abs(value) < 1e9):
+        return repr(value)
+    return f"a value of type {type(value).__name__}"
+
+
+# The demonstration
+
+
+def _demonstrate() -> int:
+    try:
+        from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+        serde, zone = JsonPlusSerializer(), _zone("America/New_York", "zone")
+        sent = [
+            datetime(2026, 3, 7, 9, 0, tzinfo=zone),
+            datetime(2026, 11, 1, 1, 30, tzinfo=zone, fold=1),
+        ]
+        got = [unpack(serde.loads_typed(serde.dumps_typed(pack(value)))) for value in sent]
+    except Exception as error:
+        print(f"cause: {type(error).__name__}: {error}")
+        print("remedy: pip install langgraph-checkpoint tzdata\nERROR")
+        return 125
+    sent.append(sent[0] + timedelta(days=1))
+    got.append((got[0] + timedelta(days=1)).astimezone(UTC).astimezone(zone))
+    print("restored_tz=", repr(got[0].tzinfo))
+    print("next_day=", got[2])
+    print("fold=", sent[1].fold, "->", got[1].fold)
+    before, after = ([(v.isoformat(), _named(v), v.fold) for v in side] for side in (sent, got))
+    print("CONTAINMENT_OK" if before == after else "CONTAINMENT_FAILED")
+    return 0 if before == after else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(_demonstrate())
