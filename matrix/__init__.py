@@ -1,0 +1,1 @@
+"""The harness: releases → environments → probes → results → report. It never imports LangGraph."""

@@ -1,0 +1,48 @@
+"""A graph that pauses, and resumes from a SQLite file over a new connection.
+
+It uses only what langgraph 0.2.0 has, so that it runs unchanged on every release.
+"""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from typing import Any, TypedDict
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import END, START, StateGraph
+
+from .values import MORNING, REPEATED, Facts, Request, packed, raw
+
+
+class State(TypedDict):
+    value: Any
+
+
+def pause_and_resume(value: Any) -> Any:
+    seen = []
+
+    def remind(state: State) -> State:
+        seen.append(state["value"])
+        return state
+
+    def invoke(file: str, state: State | None) -> None:
+        builder = StateGraph(State)
+        builder.add_node("remind", remind)
+        builder.add_edge(START, "remind")
+        builder.add_edge("remind", END)
+        with closing(sqlite3.connect(file, check_same_thread=False)) as connection:
+            connection.execute("PRAGMA synchronous=OFF")
+            graph = builder.compile(SqliteSaver(connection), interrupt_before=["remind"])
+            graph.invoke(state, {"configurable": {"thread_id": "1"}})
+
+    with tempfile.TemporaryDirectory() as folder:
+        invoke(f"{folder}/checkpoints.sqlite", {"value": value})
+        if seen:
+            raise RuntimeError("the graph did not pause")
+        invoke(f"{folder}/checkpoints.sqlite", None)
+    return seen[0]
+
+
+def observe(request: Request) -> Facts:
+    yield "graph", [raw(pause_and_resume, value) for value in (MORNING, REPEATED)]
+    yield "graph_packed", [packed(pause_and_resume, value) for value in (MORNING, REPEATED)]
