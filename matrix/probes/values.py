@@ -17,6 +17,10 @@ MORNING = datetime(2026, 3, 7, 9, 0, tzinfo=NEW_YORK)
 REPEATED = datetime(2026, 11, 1, 1, 30, tzinfo=NEW_YORK, fold=1)  # needs both zone and fold
 
 
+class NotRun(Exception):
+    """This trip makes no sense, for the reason given."""
+
+
 def _zone(tz: tzinfo | None) -> str:
     if tz is None:
         return "naive"
@@ -47,6 +51,8 @@ def describe(value: object) -> dict[str, object]:
 def attempt(action: Callable[[], object]) -> dict[str, object]:
     try:
         return {"got": describe(action())}
+    except NotRun as why:
+        return {"not run": str(why)}
     except Exception as error:
         return {"raised": f"{type(error).__name__}: {error}"}
 

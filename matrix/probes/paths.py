@@ -1,0 +1,200 @@
+"""The ways in which a value travels through a graph.
+
+A path takes a thread and a value, and returns the value as the application would next see it.
+To add one, write such a function under `@path`.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Annotated, Any, TypedDict
+
+from langgraph.cache.memory import InMemoryCache
+from langgraph.channels.delta import DeltaChannel
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
+from langgraph.types import CachePolicy, Command, Send, interrupt
+
+from . import elsewhere
+from .savers import Thread
+from .values import NotRun
+
+Path = Callable[[Thread, Any], Any]
+PATHS: dict[str, Path] = {}
+RESUME: Any = Command(resume="go on")
+
+
+def path(name: str) -> Callable[[Path], Path]:
+    return lambda function: PATHS.setdefault(name, function)
+
+
+class State(TypedDict, total=False):
+    value: Any
+    seen: Any
+
+
+def chain(*nodes: Any, schema: Any = State, **options: Any) -> Any:
+    builder = StateGraph(schema)
+    names = [START, *(f"node{i}" for i in range(len(nodes)))]
+    for before, name, node in zip(names, names[1:], nodes, strict=False):
+        builder.add_node(name, node, **options)
+        builder.add_edge(before, name)
+    return builder
+
+
+def look(state: State) -> State:
+    return {"seen": state["value"]}
+
+
+def ask_then_look(state: State) -> State:
+    interrupt("go on?")
+    return look(state)
+
+
+def pause(thread: Thread, graph: Any, given: object) -> None:
+    if "__interrupt__" not in thread.call(graph, "invoke", given):
+        raise RuntimeError("the graph did not pause")
+
+
+def resumed(thread: Thread, builder: Any, value: Any) -> Any:
+    graph = builder.compile(thread.saver)
+    pause(thread, graph, {"value": value})
+    return thread.call(graph, "invoke", RESUME)["seen"]
+
+
+def finished(thread: Thread, value: Any, **options: Any) -> Any:
+    graph = chain(look).compile(thread.saver)
+    thread.call(graph, "invoke", {"value": value}, **options)
+    return graph
+
+
+def before_the_node(thread: Thread, graph: Any) -> Any:
+    return next(s for s in list(thread.call(graph, "get_state_history")) if s.next == ("node0",))
+
+
+@path("within one run")
+def one_run(thread: Thread, value: Any) -> Any:
+    graph = chain(lambda _: {"value": value}, look).compile(thread.saver)
+    return thread.call(graph, "invoke", {})["seen"]
+
+
+@path("a second invoke on the thread")
+def second_invoke(thread: Thread, value: Any, **options: Any) -> Any:
+    return thread.call(finished(thread, value, **options), "invoke", {}, **options)["seen"]
+
+
+@path("`get_state`")
+def get_state(thread: Thread, value: Any) -> Any:
+    return thread.call(finished(thread, value), "get_state").values["value"]
+
+
+@path("`get_state_history`")
+def history(thread: Thread, value: Any) -> Any:
+    return before_the_node(thread, finished(thread, value)).values["value"]
+
+
+@path("resume after `interrupt`")
+def resume(thread: Thread, value: Any) -> Any:
+    return resumed(thread, chain(ask_then_look), value)
+
+
+@path("resume in a new process")
+def new_process(thread: Thread, value: Any) -> Any:
+    if thread.backend == "memory":
+        raise NotRun("InMemorySaver ends with its process")
+    pause(thread, chain(ask_then_look).compile(thread.saver), {"value": value})
+    return elsewhere.call(_resume_there, thread)
+
+
+def _resume_there(thread: Thread) -> Any:
+    return thread.call(chain(ask_then_look).compile(thread.saver), "invoke", RESUME)["seen"]
+
+
+@path("replay from an earlier checkpoint")
+def replay(thread: Thread, value: Any) -> Any:
+    graph = finished(thread, value)
+    return thread.call(graph, "invoke", None, at=before_the_node(thread, graph).config)["seen"]
+
+
+@path("a fork by `update_state`")
+def fork(thread: Thread, value: Any) -> Any:
+    graph = finished(thread, "another value")
+    earlier = before_the_node(thread, graph).config
+    forked = thread.call(graph, "update_state", {"value": value}, at=earlier)
+    return thread.call(graph, "invoke", None, at=forked)["seen"]
+
+
+@path("a subgraph, after a resume")
+def subgraph(thread: Thread, value: Any) -> Any:
+    return resumed(thread, chain(chain(ask_then_look).compile()), value)
+
+
+@path("a `Send` argument, after a resume")
+def send(thread: Thread, value: Any) -> Any:
+    builder = StateGraph(State).add_node(ask_then_look)
+    builder.add_conditional_edges(START, lambda _: [Send("ask_then_look", {"value": value})])
+    return resumed(thread, builder, "another value")
+
+
+@path("a `@task` result, after a resume")
+def task_result(thread: Thread, value: Any) -> Any:
+    @task
+    def produce() -> Any:
+        return value
+
+    def ask(result: Any) -> State:
+        return ask_then_look({"value": result})
+
+    def flow(_: object) -> State:
+        return ask(produce().result())
+
+    async def async_flow(_: object) -> State:
+        return ask(await produce())
+
+    graph = entrypoint(checkpointer=thread.saver)(async_flow if thread.loop else flow)
+    pause(thread, graph, "start")
+    return thread.call(graph, "invoke", RESUME)["seen"]
+
+
+@path("`Command(resume=value)`")
+def resume_value(thread: Thread, value: Any) -> Any:
+    graph = chain(lambda _: {"seen": interrupt("when?")}).compile(thread.saver)
+    pause(thread, graph, {})
+    return thread.call(graph, "invoke", Command(resume=value))["seen"]
+
+
+@path("`Command(resume=value)`, after a second interrupt")
+def resume_value_twice(thread: Thread, value: Any) -> Any:
+    graph = chain(lambda _: ask_then_look({"value": interrupt("when?")})).compile(thread.saver)
+    pause(thread, graph, {})
+    pause(thread, graph, Command(resume=value))
+    return thread.call(graph, "invoke", RESUME)["seen"]
+
+
+@path("a node cache hit")
+def cache_hit(thread: Thread, value: Any) -> Any:
+    results = iter([value, "the node ran again"])
+    policy = CachePolicy(key_func=lambda _: "always the same")
+    builder = chain(lambda _: {"seen": next(results)}, cache_policy=policy)
+    graph = builder.compile(thread.saver, cache=InMemoryCache())
+    thread.call(graph, "invoke", {})
+    return thread.call(graph, "invoke", {})["seen"]
+
+
+def _extend(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
+    return reduce(operator.add, writes, items)
+
+
+class Log(TypedDict):
+    items: Annotated[list[Any], DeltaChannel(_extend)]
+
+
+@path("a `DeltaChannel`, on a second invoke")
+def delta_channel(thread: Thread, value: Any) -> Any:
+    graph = chain(lambda _: {"items": ["more"]}, schema=Log).compile(thread.saver)
+    thread.call(graph, "invoke", {"items": [value]})
+    return thread.call(graph, "invoke", {"items": []})["items"][0]
+
+
+for _mode in ("sync", "async", "exit"):
+    path(f'a second invoke, `durability="{_mode}"`')(partial(second_invoke, durability=_mode))

@@ -1,0 +1,76 @@
+"""Open every saver and Store, and drive a graph the same way whether it is sync or async."""
+
+import asyncio
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.store.memory import InMemoryStore
+from langgraph.store.postgres import PostgresStore
+from langgraph.store.sqlite import SqliteStore
+
+BACKENDS = ("memory", "SQLite", "PostgreSQL")
+DATABASE = os.environ.get("PROBE_DATABASE", "")
+_ADDRESS = {"SQLite": "checkpoints.sqlite", "PostgreSQL": DATABASE}
+
+
+@dataclass(frozen=True)
+class Thread:
+    """One thread on one saver."""
+
+    backend: str
+    saver: Any
+    loop: asyncio.Runner | None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def call(self, graph: Any, method: str, *args: Any, at: Any = None, **options: Any) -> Any:
+        """Call `method`, or its async twin, on this thread or at one of its checkpoints."""
+        config = at or {"configurable": {"thread_id": self.id}}
+        ordered = (*args, config) if method == "invoke" else (config, *args)
+        if self.loop is None:
+            return getattr(graph, method)(*ordered, **options)
+
+        async def finish() -> Any:
+            result = getattr(graph, f"a{method}")(*ordered, **options)
+            return [item async for item in result] if hasattr(result, "__aiter__") else await result
+
+        return self.loop.run(finish())
+
+
+@contextmanager
+def open_saver(backend: str, asynchronous: bool) -> Iterator[Thread]:
+    with ExitStack() as stack:
+        loop = stack.enter_context(asyncio.Runner()) if asynchronous else None
+        saver: Any
+        if backend == "memory":
+            saver = InMemorySaver()
+        elif loop is None:
+            kind: Any = SqliteSaver if backend == "SQLite" else PostgresSaver
+            saver = stack.enter_context(kind.from_conn_string(_ADDRESS[backend]))
+            saver.setup()
+        else:
+            kind = AsyncSqliteSaver if backend == "SQLite" else AsyncPostgresSaver
+            opened = kind.from_conn_string(_ADDRESS[backend])
+            saver = loop.run(opened.__aenter__())
+            stack.callback(lambda: loop.run(opened.__aexit__(None, None, None)))
+            loop.run(saver.setup())
+        yield Thread(backend, saver, loop)
+
+
+@contextmanager
+def open_store(backend: str) -> Iterator[Any]:
+    if backend == "memory":
+        yield InMemoryStore()
+        return
+    kind: Any = SqliteStore if backend == "SQLite" else PostgresStore
+    with kind.from_conn_string(_ADDRESS[backend]) as store:
+        store.setup()
+        yield store

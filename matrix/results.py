@@ -1,0 +1,152 @@
+"""What a run found, and its stored form, `results.json`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from .processes import CannotTest
+from .text import reason
+
+NO_SERVER = "no PostgreSQL server"
+
+
+class Verdict(StrEnum):
+    # the bug, on one release
+    REPRODUCED = "reproduced"
+    FIXED = "fixed"
+    # one value, after one trip
+    KEPT = "kept"
+    LOST = "lost"  # the right instant, but not the zone or the fold
+    CHANGED_TYPE = "changed type"
+    WRONG_INSTANT = "wrong instant"
+    RAISED = "raised"
+    # one check of a candidate
+    HOLDS = "holds"
+    FAILS = "fails"
+    # no verdict
+    ERROR = "error"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Cell:
+    verdict: Verdict
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    serializer: Cell
+    containment: Cell
+    graph: Cell
+    graph_packed: Cell
+    installed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def cells(self) -> dict[str, Cell]:
+        return {
+            "serializer": self.serializer,
+            "graph resume": self.graph,
+            "serializer, packed": self.containment,
+            "graph resume, packed": self.graph_packed,
+        }
+
+
+@dataclass(frozen=True)
+class Example:
+    """From the newest release on which `repro.py` reproduced the bug."""
+
+    version: str
+    output: list[str]
+    line: int | None = None  # of the responsible branch in jsonplus.py
+
+
+@dataclass(frozen=True)
+class GridCell:
+    table: str
+    row: str
+    raw: Cell
+    packed: Cell | None = None  # a control is only sent raw
+    column: str = ""
+
+    @property
+    def place(self) -> str:
+        return " / ".join(filter(None, (self.table, self.row, self.column)))
+
+
+@dataclass(frozen=True)
+class Reach:
+    version: str
+    failure: str = ""
+    installed: dict[str, str] = field(default_factory=dict)
+    zones_by_minutes_off: dict[int, int] = field(default_factory=dict)
+    reminder: list[str] = field(default_factory=list)
+    reminder_packed: list[str] = field(default_factory=list)
+    grid: list[GridCell] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Check:
+    verdict: Verdict
+    summary: str = ""  # the harness's own words
+    example: str = ""  # the smallest failing input and its outcome, or why there is no verdict
+
+
+@dataclass(frozen=True)
+class Judgement:
+    name: str
+    checks: dict[str, Check]
+    bytes_per_value: int | None = None
+    notes: dict[str, list[str]] = field(default_factory=dict)
+
+    def having(self, *verdicts: Verdict) -> list[str]:
+        return [name for name, check in self.checks.items() if check.verdict in verdicts]
+
+
+@dataclass(frozen=True)
+class Results:
+    format: Literal[1]
+    python: str
+    releases: list[Release]
+    example: Example | None = None
+    reach: Reach | None = None
+    judgements: list[Judgement] = field(default_factory=list)  # the newest release comes first
+
+    def cells(self) -> Iterator[tuple[str, Cell]]:
+        """Every verdict, under a name that says where it stands."""
+        for release in self.releases:
+            yield from ((f"{release.version} / {n}", cell) for n, cell in release.cells.items())
+        if self.reach:
+            if self.reach.failure:
+                yield "grid", Cell(Verdict.ERROR, self.reach.failure)
+            for one in self.reach.grid:
+                yield f"{one.place} / raw", one.raw
+                if one.packed:
+                    yield f"{one.place} / packed", one.packed
+        for place, judgement in enumerate(self.judgements):
+            who = judgement.name if place else "newest release"
+            for name, check in judgement.checks.items():
+                yield f"{who} / {name}", Cell(check.verdict, check.example)
+
+
+_ADAPTER = TypeAdapter(Results)
+
+
+def dumps(results: Results) -> str:
+    return _ADAPTER.dump_json(results, indent=1, exclude_defaults=True).decode() + "\n"
+
+
+def load(path: Path) -> Results:
+    try:
+        return _ADAPTER.validate_json(path.read_bytes())
+    except OSError as error:
+        raise CannotTest(f"cannot read {path.name}: {error.strerror}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = reason(f"{'.'.join(map(str, first['loc']))} {first['msg']}")
+        raise CannotTest(f"{path.name} is not in format 1, which this version reads: {cause}") from None
