@@ -75,9 +75,9 @@ def unpack(payload: Mapping[str, object], *, on_mismatch: Policy = "raise") -> d
             f"payload: expected the dict that pack() returns, got {_show(payload)}. "
             "For a datetime that was stored unpacked, use recover(value, zone)."
         )
-    for field in ("instant", "zone", "fold"):
-        if field not in payload:
-            raise ContainmentError(f"payload: {field!r} is missing. Store all that pack() returns.")
+    if not ("instant" in payload and "zone" in payload and "fold" in payload):
+        field = next(name for name in Packed.__annotations__ if name not in payload)
+        raise ContainmentError(f"payload: {field!r} is missing. Store all that pack() returns.")
     instant, zone, fold = payload["instant"], _zone(payload["zone"], "zone"), payload["fold"]
     if type(fold) is not int or fold not in (0, 1):
         raise ContainmentError(f"fold: expected the integer 0 or 1, got {_show(fold)}.")
@@ -85,7 +85,7 @@ def unpack(payload: Mapping[str, object], *, on_mismatch: Policy = "raise") -> d
     if isinstance(instant, str):
         fixed = _parse(instant, "instant")
         # RFC 9557: these name an instant and no local offset, whereas +00:00 is a local offset.
-        instant_only = not fixed.utcoffset() and instant.endswith(_NO_LOCAL_OFFSET)
+        instant_only = fixed.tzinfo is UTC and instant.endswith(_NO_LOCAL_OFFSET)
     elif isinstance(instant, datetime):
         fixed, instant_only = _with_fixed_offset(instant, "instant"), _is_utc(instant)
     else:
@@ -119,14 +119,15 @@ def _attach(fixed: datetime, zone: ZoneInfo, fold: int) -> datetime | None:
 
     Never goes through UTC, which would move a time inside a gap and overflow at datetime.min.
     """
-    offset = fixed.utcoffset()
-    local = datetime.combine(fixed, fixed.time(), zone)  # several times faster than replace()
-    if local.fold != fold:
-        local = local.replace(fold=fold)
-    if local.utcoffset() == offset:
+    f, offset = fixed, fixed.utcoffset()
+    # Twice as fast as replace().
+    local = datetime(
+        f.year, f.month, f.day, f.hour, f.minute, f.second, f.microsecond, zone, fold=fold
+    )
+    if zone.utcoffset(local) == offset:
         return local
     local = local.replace(fold=1 - fold)
-    return local if local.utcoffset() == offset else None
+    return local if zone.utcoffset(local) == offset else None
 
 
 def _convert(fixed: datetime, zone: ZoneInfo, field: str) -> datetime:
@@ -256,10 +257,13 @@ def _key_of(value: datetime) -> str:
     )
 
 
+_KEYS: dict[str, str] = {}  # by their lower case
+
+
 @functools.lru_cache(maxsize=1)
-def _public_keys(_search_path: object) -> dict[str, str]:
-    """Keys by their lower case. `localtime` is left out: it differs from machine to machine."""
-    return {key.lower(): key for key in zoneinfo.available_timezones() - {"localtime"}}
+def _list_keys(_search_path: object) -> None:
+    """Read the list once for each search path. `localtime` differs from machine to machine."""
+    _KEYS.update({key.lower(): key for key in zoneinfo.available_timezones() - {"localtime"}})
 
 
 def _zone(key: object, field: str) -> ZoneInfo:
@@ -268,14 +272,16 @@ def _zone(key: object, field: str) -> ZoneInfo:
         raise ContainmentError(f"{field}: expected an IANA key as text, got {_show(key)}.")
     if len(key) > _LONGEST_TEXT:
         raise _too_long(key, field)
-    keys, wanted = _public_keys(zoneinfo.TZPATH), key.strip().lower()
+    keys, wanted = _KEYS, key.strip().lower()
+    if wanted not in keys:
+        _list_keys(zoneinfo.TZPATH)
     if wanted in keys:
         try:
             return ZoneInfo(keys[wanted])
         except Exception as error:  # listed, but since removed or damaged
-            cause = f"cannot be loaded ({error}). Install the zone data: pip install -U tzdata"
+            cause = f"cannot be loaded ({error}). Install the zone data: pip install tzdata"
     elif not keys:
-        _public_keys.cache_clear()
+        _list_keys.cache_clear()
         cause = "cannot be looked up: this machine has no zone data. Run: pip install tzdata"
     elif wanted.startswith(("/", ".", "~")) or ".." in wanted or "\\" in wanted:
         cause = "looks like a path. Use an IANA key such as 'America/New_York'"
