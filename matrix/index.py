@@ -64,4 +64,6 @@ def interpreter() -> str:
         code = "import os, sys; print(os.path.realpath(sys.executable))"
         return uv("run", "--no-project", "--python=>=3.11,<3.14", "python", "-c", code).strip()
     except (Failed, IndexUnreachable) as error:
-        raise CannotTest(f"the matrix needs Python 3.11 to 3.13, and uv has none: {error}") from None
+        raise CannotTest(
+            f"the matrix needs Python 3.11 to 3.13, and uv has none: {error}"
+        ) from None

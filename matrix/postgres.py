@@ -47,7 +47,7 @@ def scratch(environment: Environment) -> Iterator[str]:
             server = Path(__file__).with_name("server.py")
             address = stack.enter_context(keeper([sys.executable, "-I", server, folder]))
         if address:
-            command = [environment.python, "-I", PROBES / "schema.py"]
+            command = (environment.python, "-I", PROBES / "schema.py")
             try:
                 address = stack.enter_context(keeper(command, isolated(PROBE_DATABASE=address)))
             except Failed as error:

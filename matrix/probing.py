@@ -76,7 +76,11 @@ def probe(
     if done.failure:
         failures.append(" ".join([done.failure, *done.stderr.strip().splitlines()[-1:]]))
     installed = facts.get("installed")
-    if environment.lock and installed is not None and (wrong := _mismatch(environment.lock, installed)):
+    if (
+        environment.lock
+        and installed is not None
+        and (wrong := _mismatch(environment.lock, installed))
+    ):
         environment.ready.unlink(missing_ok=True)  # the next run builds it again
         return Observed({"installed": installed}, reason(wrong))
     return Observed(facts, reason("; ".join(dict.fromkeys(failures))))

@@ -133,7 +133,9 @@ def fan_out(title: str, jobs: Mapping[str, Callable[[], T]], workers: int) -> di
                 future.result()
                 bar.update()
                 if not terminal:
-                    print(f"{title} [{count}/{len(jobs)}] {inert(futures[future])}", file=sys.stderr)
+                    print(
+                        f"{title} [{count}/{len(jobs)}] {inert(futures[future])}", file=sys.stderr
+                    )
         return {name: future.result() for future, name in futures.items()}
     finally:
         _stopping.set()

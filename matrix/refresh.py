@@ -46,7 +46,9 @@ def published() -> list[str]:
 
 def _cutoff(version: str) -> str:
     """A week after the upload. Today's companions break several old releases."""
-    listing = tomllib.loads(_compile([f"{PACKAGE}=={version}"], "--no-deps", "--format=pylock.toml"))
+    listing = tomllib.loads(
+        _compile([f"{PACKAGE}=={version}"], "--no-deps", "--format=pylock.toml")
+    )
     uploaded: datetime | None = listing["packages"][0].get("wheels", [{}])[0].get("upload-time")
     if uploaded is None:
         raise Failed("the index does not give its upload time")

@@ -149,4 +149,6 @@ def load(path: Path) -> Results:
     except ValidationError as error:
         first = error.errors()[0]
         cause = reason(f"{'.'.join(map(str, first['loc']))} {first['msg']}")
-        raise CannotTest(f"{path.name} is not in format 1, which this version reads: {cause}") from None
+        raise CannotTest(
+            f"{path.name} is not in format 1, which this version reads: {cause}"
+        ) from None

@@ -110,7 +110,7 @@ def example(rows: list[Release], observed: Mapping[str, Observed]) -> Example | 
 
 def of_grid(observed: Observed) -> list[GridCell]:
     return [
-        GridCell(table, row, *(of_trip(trip) for trip in trips.values()), column=column)
+        GridCell(table, row, column=column, **{form: of_trip(t) for form, t in trips.items()})
         for table, row, column, trips in observed["grid"]
     ]
 

@@ -45,7 +45,9 @@ SHAPES: dict[str, Callable[[Carrier, Any], Any]] = {
     "dataclass": lambda send, v: send(Data(v)).at,
     "NamedTuple": lambda send, v: send(Row(v)).at,
     "pydantic model": lambda send, v: send(Model(at=v)).at,
-    "message": lambda send, v: send(HumanMessage("", additional_kwargs={"at": v})).additional_kwargs["at"],
+    "message": lambda send, v: send(
+        HumanMessage("", additional_kwargs={"at": v})
+    ).additional_kwargs["at"],
 }
 CONTROLS = {
     "a bare `ZoneInfo`": NEW_YORK,
@@ -73,14 +75,18 @@ def _savers() -> Cells:
     for backend, asynchronous in product(BACKENDS, (False, True)):
         column = f"{backend} {'async' if asynchronous else 'sync'}"
         if backend == "PostgreSQL" and not DATABASE:
-            yield from (("paths", p, column, {"raw": NO_SERVER, "packed": NO_SERVER}) for p in PATHS)
+            yield from (
+                ("paths", p, column, {"raw": NO_SERVER, "packed": NO_SERVER}) for p in PATHS
+            )
             yield from (("controls", name, column, {"raw": NO_SERVER}) for name in CONTROLS)
             continue
         with open_saver(backend, asynchronous) as thread:
             for name, function in PATHS.items():
                 yield "paths", name, column, _both(_on_new_thread(function, thread))
             carry = _on_new_thread(second_invoke, thread)
-            yield from (("controls", n, column, {"raw": raw(carry, v)}) for n, v in CONTROLS.items())
+            yield from (
+                ("controls", n, column, {"raw": raw(carry, v)}) for n, v in CONTROLS.items()
+            )
 
 
 def _shapes() -> Cells:

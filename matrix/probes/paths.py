@@ -7,7 +7,7 @@ To add one, write such a function under `@path`.
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, TypedDict, TypeVar
 
 from langgraph.cache.memory import InMemoryCache
 from langgraph.channels.delta import DeltaChannel
@@ -20,12 +20,17 @@ from .savers import Thread
 from .values import NotRun
 
 Path = Callable[[Thread, Any], Any]
+AnyPath = TypeVar("AnyPath", bound=Path)
 PATHS: dict[str, Path] = {}
 RESUME: Any = Command(resume="go on")
 
 
-def path(name: str) -> Callable[[Path], Path]:
-    return lambda function: PATHS.setdefault(name, function)
+def path(name: str) -> Callable[[AnyPath], AnyPath]:
+    def register(function: AnyPath) -> AnyPath:
+        PATHS[name] = function
+        return function
+
+    return register
 
 
 class State(TypedDict, total=False):

@@ -67,7 +67,9 @@ def _kept(sent: datetime, got: Any) -> bool:
 def observe(request: Request) -> Facts:
     send = through(JsonPlusSerializer())
     keys = sorted(available_timezones(), key=lambda key: (len(key), key))  # smallest input first
-    forms: dict[str, dict[str, Any]] = {name: {"failures": 0} for name in request.get("forms", FORMS)}
+    forms: dict[str, dict[str, Any]] = {
+        name: {"failures": 0} for name in request.get("forms", FORMS)
+    }
     count = 0
     for value in (case for key in keys for case in cases(key)):
         count += 1

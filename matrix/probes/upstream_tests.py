@@ -39,7 +39,12 @@ def observe(request: Request) -> Facts:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(content.read())
     outcomes = Outcomes()
-    options = ["--assert=plain", "--tb=line", "--continue-on-collection-errors", "-pno:cacheprovider"]
+    options = [
+        "--assert=plain",
+        "--tb=line",
+        "--continue-on-collection-errors",
+        "-pno:cacheprovider",
+    ]
     pytest.main([*options, "-pno:langsmith_plugin", "tests"], plugins=[outcomes])
     passed = sorted(set(outcomes.passed).difference(outcomes.failed))
     yield "tests", {"passed": passed, "failed": outcomes.failed, "left out": left_out}

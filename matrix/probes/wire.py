@@ -68,13 +68,16 @@ def observe(request: Request) -> Facts:
     serde = jsonplus.JsonPlusSerializer()
     written = {source: _write(serde, source) for source in request.get("write", ())}
     yield "written", written
-    yield "read", {
-        writer: {source: _read(serde, one) for source, one in batch.items()}
-        for writer, batch in request.get("read", {}).items()
-    }
+    yield (
+        "read",
+        {
+            writer: {source: _read(serde, one) for source, one in batch.items()}
+            for writer, batch in request.get("read", {}).items()
+        },
+    )
     if "zone" in request:  # a control: what this process's zone rules say
         yield "zone", attempt(partial(_evaluate, request["zone"]))
-    if request.get("read back"):
+    if request.get("read_back"):
         readers = {
             "default": serde,
             "strict": jsonplus.JsonPlusSerializer(allowed_msgpack_modules=None),

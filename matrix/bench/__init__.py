@@ -1,0 +1,1 @@
+"""`nox -s bench`: each speed claim beside its baseline, measured in one run."""

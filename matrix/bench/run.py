@@ -1,0 +1,37 @@
+"""Choose the benchmarks and print their lines."""
+
+import os
+import platform
+from collections.abc import Iterator, Sequence
+
+from .. import releases
+from ..probing import probe
+from ..processes import CannotTest, Failed
+from . import audit_speed, matrix_speed
+
+
+def _containment() -> Iterator[str]:
+    observed = probe(releases.lock(releases.versions()[-1]), "containment_speed")
+    for value in ("09:00", "the second 01:30"):
+        ours, theirs = (observed[value][form] for form in ("pack and unpack", "published form"))
+        yield f"{value}: {ours:.1f} µs, published form {theirs:.1f} µs, {ours / theirs:.2f}×"
+
+
+BENCHMARKS = {
+    "containment": _containment,
+    "audit": audit_speed.compare,
+    "matrix": matrix_speed.compare,
+}
+
+
+def main(names: Sequence[str]) -> int:
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        raise CannotTest(f"no benchmark {unknown[0]!r}. Choose from: {', '.join(BENCHMARKS)}")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in names or BENCHMARKS:
+        try:
+            for line in BENCHMARKS[name]():
+                print(f"{name}: {line}", flush=True)
+        except Failed as error:
+            raise CannotTest(f"{name}: {error}") from None
+    return 0

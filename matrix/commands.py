@@ -1,0 +1,104 @@
+"""What `python -m matrix` does: regenerate, check, or judge one candidate."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from . import files, postgres, releases, verdicts
+from . import results as stored
+from .judge import checks, evidence
+from .processes import CannotTest
+from .releases import IN_CHECKOUT, PACKAGE, ROOT
+from .report import candidates, document, reach
+from .report import releases as tables
+from .report.markdown import blocks
+from .results import Results, Verdict
+from .survey import survey
+from .text import inert
+
+COMMITTED = ROOT / "matrix" / "results.json"
+COULD_NOT_TEST = 125
+
+
+def stored_candidates() -> dict[str, str]:
+    patches = [ROOT / "fixed" / "upstream.patch", *sorted(ROOT.glob("matrix/candidates/*.patch"))]
+    return {str(path.relative_to(ROOT)): str(path) for path in patches}
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _mention_missing_server() -> None:
+    if not postgres.available():
+        _say(f"The PostgreSQL cells were not run. {postgres.HOW_TO_GET}")
+
+
+def full_run(workers: int) -> Results:
+    results, grid = survey(releases.versions(), workers, grid=True)
+    gathered = evidence.gather(stored_candidates(), workers, grid)
+    return replace(results, judgements=checks.judge_all(gathered))
+
+
+def _measure(only: Sequence[str], workers: int) -> tuple[Results, list[str]]:
+    if only:
+        results, _ = survey(only, workers, grid=releases.lock("extras").pin(PACKAGE) in only)
+        grid = reach.grid(results.reach) if results.reach else ""
+        print(blocks(tables.full(results.releases), grid))
+    else:
+        results = full_run(workers)
+        print(blocks(document.opening(results), tables.reasons(results.releases)))
+    if results.reach:
+        _mention_missing_server()
+    errors = verdicts.errors(results)
+    for error in errors:
+        _say(inert(error))
+    return results, errors
+
+
+def regenerate(only: Sequence[str], workers: int, output: Path | None) -> int:
+    results, errors = _measure(only, workers)
+    if output:
+        data, page = output / "results.json", output / "RESULTS.md"
+    elif IN_CHECKOUT:
+        data, page = COMMITTED, ROOT / "RESULTS.md"
+    else:
+        data, page = Path("results.json"), Path("RESULTS.md")
+    if output or not only:
+        files.replace({data: stored.dumps(results), page: document.render(results)})
+        _say(f"Wrote {inert(str(page))} and {inert(str(data))}.")
+    return COULD_NOT_TEST if errors else 0
+
+
+def check(only: Sequence[str], workers: int) -> int:
+    committed = stored.load(COMMITTED)
+    results, errors = _measure(only, workers)
+    differences, not_compared = verdicts.compare(committed, results, whole=not only)
+    if not_compared:
+        print(f"\nNot compared, for want of PostgreSQL ({len(not_compared)} cells):\n")
+        print(*(f"- {inert(name)}" for name in not_compared), sep="\n")
+    if differences:
+        print("\nDifferences from the committed results:\n")
+        print(*(f"- {inert(difference)}" for difference in differences), sep="\n")
+        return 1
+    print("\nNo difference from the committed results.")
+    return COULD_NOT_TEST if errors else 0
+
+
+def judge(source: str, workers: int, output: Path | None) -> int:
+    gathered = evidence.gather({inert(source): source}, workers)
+    if refusal := gathered.candidates[0].refusal:
+        raise CannotTest(f"cannot judge {inert(source)}: {refusal}")
+    judgements = checks.judge_all(gathered)
+    times = [
+        one.seen["own"].facts.get("microseconds") for one in (gathered.today, *gathered.candidates)
+    ]
+    text = candidates.side_by_side(judgements, times)
+    print(text)
+    _mention_missing_server()
+    if output:
+        files.replace({output / "candidate.md": text + "\n"})
+    if judgements[-1].having(Verdict.FAILS):
+        return 1
+    return COULD_NOT_TEST if judgements[-1].having(Verdict.ERROR) else 0

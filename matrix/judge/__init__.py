@@ -1,0 +1,1 @@
+"""Judge candidate fixes: sources → evidence → checks."""

@@ -1,0 +1,43 @@
+"""What the judge sends, as Python source that `probes/wire.py` evaluates."""
+
+from ..releases import Lock
+
+_NY = '"America/New_York"'
+
+MORNING = f"datetime(2026, 3, 7, 9, tzinfo=ZoneInfo({_NY}))"
+
+# What every release can write and read, by kind.
+STANDARD = {
+    "datetime(2026, 3, 7, 9)": "naive",
+    "datetime(2026, 3, 7, 9, tzinfo=UTC)": "UTC",
+    "datetime(2026, 3, 7, 9, tzinfo=timezone(timedelta(hours=-5)))": "fixed offset",
+    "datetime(2026, 3, 7, 9, 0, 0, 1, tzinfo=timezone(timedelta(hours=5.75)))": "fixed offset",
+    MORNING: "ZoneInfo",
+    f"datetime(2026, 3, 8, 2, 30, tzinfo=ZoneInfo({_NY}))": "ZoneInfo",
+    f"datetime(2026, 11, 1, 1, 30, tzinfo=ZoneInfo({_NY}), fold=1)": "ZoneInfo",
+    'datetime.min.replace(tzinfo=ZoneInfo("Asia/Tokyo"), microsecond=1)': "ZoneInfo",
+}
+NEIGHBOURS = {
+    "date(2026, 3, 7)": "date",
+    "timedelta(days=1)": "timedelta",
+    f"time(1, 30, tzinfo=ZoneInfo({_NY}), fold=1)": "time",
+}
+EVERY = {
+    **STANDARD,
+    **NEIGHBOURS,
+    'PydanticModel(at="2026-03-07T09:00:00Z")': "pydantic TzInfo",
+    'PydanticModel(at="2026-03-07T09:00:00-05:00")': "pydantic TzInfo",
+    "datetime(2026, 3, 7, 9, 0, 0, tzinfo=pytz.utc)": "pytz",
+    f"pytz.timezone({_NY}).localize(datetime(2026, 11, 1, 1, 30))": "pytz",
+    "datetime(2026, 3, 7, 9, tzinfo=dateutil.tz.UTC)": "dateutil",
+    f"datetime(2026, 3, 7, 9, tzinfo=dateutil.tz.gettz({_NY}))": "dateutil",
+    f"pendulum.datetime(2026, 3, 7, 9, tz={_NY})": "pendulum",
+    f"datetime(2026, 3, 7, 9, tzinfo=pendulum.timezone({_NY}))": "pendulum",
+    f'pandas.Timestamp("2026-03-07 09:00", tz={_NY})': "pandas",
+    f"datetime(2026, 3, 7, 9, tzinfo=keyless({_NY}))": "keyless ZoneInfo",
+}
+
+# tzdata 2022.5 is the last with DST in Mexico City, and Ciudad Juárez has no zone in it yet.
+OLD_RULES = Lock("tzdata", "tzdata==2022.5\n")
+RULES_CHANGED = 'datetime(2023, 4, 15, 9, tzinfo=ZoneInfo("America/Mexico_City"))'
+NEW_ZONE = 'datetime(2026, 3, 7, 9, tzinfo=ZoneInfo("America/Ciudad_Juarez"))'

@@ -1,0 +1,79 @@
+"""Install a candidate, from a patch or from anything pip takes, in an environment of its own."""
+
+import re
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from .. import environments, index
+from ..environments import Environment
+from ..processes import Failed
+from ..releases import PACKAGE, Lock
+from . import patches
+from .patches import IN_MONOREPO
+
+_ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar")
+
+
+def _is(kind: str, source: str) -> bool:
+    try:
+        return bool(getattr(Path(source).expanduser(), kind)())
+    except OSError:  # such as a URL that is too long for a file name
+        return False
+
+
+def _requirements(source: str) -> list[str]:
+    """What to ask uv for, in order, until one installs."""
+    if _is("exists", source):
+        path = Path(source).expanduser().resolve()
+        path = path / IN_MONOREPO if (path / IN_MONOREPO).is_dir() else path
+        return [f"{PACKAGE} @ {path.as_uri()}"]
+    if re.match(r"[\w+]+://", source):
+        urls = [source]
+        if "subdirectory=" not in source and not source.endswith(".whl"):
+            urls.insert(0, f"{source}{'&' if '#' in source else '#'}subdirectory={IN_MONOREPO}")
+        return [f"{PACKAGE} @ {url}" for url in urls]
+    try:
+        if canonicalize_name(Requirement(source).name) == PACKAGE:
+            return [source]
+    except InvalidRequirement:
+        pass
+    raise Failed(f"no such file or folder, and neither a URL nor a requirement for {PACKAGE}")
+
+
+def install(source: str, extras: Lock, sdist: Path, folder: Path) -> tuple[Environment, list[str]]:
+    """Return the environment, and the files of a patch that were skipped."""
+    skipped: list[str] = []
+    options = []
+    if _is("is_file", source) and not source.endswith(_ARCHIVES):
+        package, skipped = patches.apply(Path(source).expanduser(), sdist, folder / "source")
+        source = str(package)
+        options.append("--no-build-isolation")  # the lock has the build backend: no index needed
+    requirements = _requirements(source)
+
+    # Copies, and a cache of its own: uv links installed files to its cache, and would also
+    # serve a stale build of a checkout that has since been edited.
+    environment = Environment(folder / "venv", None)
+    others = re.sub(rf"(?m)^{PACKAGE}==.*\n", "", extras.text)
+    environments.build(environment, others, "--link-mode=copy")
+    (folder / "never.txt").write_text("redis\n")
+    options += [f"--cache-dir={folder / 'cache'}", f"--excludes={folder / 'never.txt'}"]
+    failures = []
+    for requirement in requirements:
+        try:
+            # upstream's [tool.uv.sources] would pull in its sibling packages
+            index.uv(
+                "pip",
+                "install",
+                "--no-sources",
+                "--python",
+                environment.python,
+                *options,
+                requirement,
+            )
+            return environment, skipped
+        except Failed as error:
+            failures.append(str(error))
+    telling = next((text for text in failures if "has no subdirectory" not in text), failures[-1])
+    raise Failed(f"it does not install: {telling}")

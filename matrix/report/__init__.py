@@ -1,0 +1,1 @@
+"""Render results as Markdown. Nothing here runs or decides anything."""

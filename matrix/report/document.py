@@ -1,0 +1,87 @@
+"""`RESULTS.md`, as a pure function of the results."""
+
+from ..releases import PACKAGE
+from ..results import Example, Results, Verdict
+from . import candidates, reach, releases
+from .markdown import blocks, bullets, code, details
+
+ISSUE = "[langchain-ai/langgraph#8826](https://github.com/langchain-ai/langgraph/issues/8826)"
+ABOUT = {
+    "fixed/upstream.patch": "zone key and fold as trailing items; not accepted upstream",
+    "matrix/candidates/fields.patch": "the thread's design, rebuilt; not that author's code",
+}
+
+
+def _headline(results: Results) -> str:
+    found = {
+        verdict: [row.version for row in results.releases if row.serializer.verdict is verdict]
+        for verdict in (Verdict.REPRODUCED, Verdict.FIXED, Verdict.ERROR)
+    }
+    total = len(results.releases)
+    parts = [f"**Reproduced on {len(found[Verdict.REPRODUCED])} of {total} {PACKAGE} releases.**"]
+    if fixed := found[Verdict.FIXED]:
+        parts.insert(0, f"**First fixed in {fixed[0]}.**")
+    if untested := found[Verdict.ERROR]:
+        parts.append(f"{len(untested)} could not be tested.")
+    return " ".join([*parts, f"Tracked as {ISSUE}."])
+
+
+def _effect_and_cause(example: Example) -> list[str]:
+    said = dict(line.split("= ", 1) for line in example.output if "= " in line)
+    before, after = (said[name][11:16] for name in ("before_plus1", "after_plus1"))
+    lines = [
+        f"**{before} → {after}.** 09:00 in New York plus one day is {code(said['before_plus1'])} "
+        f"before a checkpoint and {code(said['after_plus1'])} after it. Fold goes "
+        f"{code(said['fold'])}, nothing raises, and `==` is {code(said['equal'])}."
+    ]
+    if example.line:
+        lines.append(
+            "**Cause:** the `isinstance(obj, datetime)` branch of "
+            f"`langgraph/checkpoint/serde/jsonplus.py` (line {example.line} in {example.version}) "
+            "stores `isoformat()`, which has no place for a zone key or a fold."
+        )
+    return lines
+
+
+def opening(results: Results) -> str:
+    """At most 15 lines, which stand on their own."""
+    points = _effect_and_cause(results.example) if results.example else []
+    for one in results.judgements[1:]:
+        about = f" ({ABOUT[one.name]})" if one.name in ABOUT else ""
+        points.append(f"**Candidate** {code(one.name)}{about}: {candidates.one_line(one)}.")
+    points.append(
+        "*Packed* is the application-level containment in `fixed/containment.py`. "
+        "`nox -s matrix` regenerates all of this."
+    )
+    title = "## Do a datetime's `ZoneInfo` and `fold` survive a LangGraph checkpoint?"
+    return blocks(
+        f"{title}\n{_headline(results)}", releases.folded(results.releases, 4), bullets(points)
+    )
+
+
+def _method(results: Results) -> str:
+    return blocks(
+        "### Method",
+        "`nox -s matrix` writes `matrix/results.json` and renders this page from it. This run "
+        f"used Python {results.python}. Each release runs in its own environment, locked to the "
+        "companions of a week after its upload and to one tzdata. *Serializer* is "
+        "`repro/repro.py`. *Graph resume* pauses a `StateGraph` and resumes it from a SQLite "
+        "file over a new connection. *Packed* sends the same values through `pack` and "
+        "`unpack`, which are not an upstream fix. Values are compared by type, wall "
+        "clock, offset, zone key and fold. `docs/matrix.md` defines the candidates' checks.",
+    )
+
+
+def render(results: Results) -> str:
+    parts = [opening(results)]
+    if results.reach:
+        if not results.reach.failure:
+            parts.append(reach.drift(results.reach))
+        summary = f"Where it bites on {results.reach.version}: paths, savers, shapes and Stores"
+        parts.append(details(summary, reach.grid(results.reach)))
+    if results.judgements:
+        parts.append(
+            details("Candidate fixes, side by side", candidates.side_by_side(results.judgements))
+        )
+    parts.append(details("Every release, and what was installed", releases.full(results.releases)))
+    return blocks(*parts, _method(results)) + "\n"

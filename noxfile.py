@@ -1,0 +1,75 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#   "nox>=2026.10.20", "packaging", "pip>=23.2", "platformdirs", "psutil", "pydantic>=2.7",
+#   "tqdm", "uv>=0.13",
+# ]
+# ///
+"""The project's commands. `nox -l` lists them."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+from matrix import cli
+from matrix import refresh as refresher
+from matrix import sweep as sweeper
+from matrix.bench import run as bencher
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "tests"]
+
+DEV = ["-r", "requirements.txt", *nox.project.dependency_groups(nox.project.load_toml(), "dev")]
+
+
+def call(session: nox.Session, command: Callable[[], int]) -> None:
+    """Run the harness in this process, so that signals reach it and its exit status gets out."""
+    os.chdir(session.invoked_from)
+    if status := cli.guarded(command):
+        sys.exit(status)
+
+
+@nox.session(python=False)
+def matrix(session: nox.Session) -> None:
+    """Run every release and regenerate RESULTS.md. For options: nox -s matrix -- --help"""
+    call(session, lambda: cli.main(session.posargs))
+
+
+@nox.session(python=False)
+def refresh(session: nox.Session) -> None:
+    """Find new releases and write their locks."""
+    call(session, refresher.main)
+
+
+@nox.session(python=False)
+def sweep(session: nox.Session) -> None:
+    """Send every transition of every zone through the serializer, raw and packed."""
+    call(session, sweeper.main)
+
+
+@nox.session(python=False)
+def bench(session: nox.Session) -> None:
+    """Measure the matrix, the containment and the audit, or those named after --."""
+    call(session, lambda: bencher.main(session.posargs))
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. Arguments after -- go to pytest."""
+    session.install(*DEV)
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and strict mypy on the source."""
+    session.install(*DEV)
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy", "repro", "fixed", "matrix", "noxfile.py")
