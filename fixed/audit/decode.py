@@ -1,0 +1,177 @@
+"""Find the datetimes in stored bytes. Nothing that the bytes name is imported or constructed."""
+
+import json
+import os
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import ormsgpack
+
+MAX_DEPTH = 200
+
+Path = tuple[object, ...]
+
+# The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
+POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
+
+
+class Unreadable(Exception):
+    """The message names the kind of problem, and never quotes stored data."""
+
+
+class Found(NamedTuple):
+    path: Path
+    text: str
+    value: datetime
+    type: str
+    zone_stored: bool  # packed in the published form, or written by a fixed serializer
+
+
+class Ext:
+    """An extension, left unopened so that only `Search` recurses, and only to its limit."""
+
+    __slots__ = ("code", "data")
+
+    def __init__(self, code: int, data: bytes) -> None:
+        self.code, self.data = code, data
+
+
+_BRANCHES = frozenset({dict, list, tuple, Ext})
+
+
+def _unpack(data: bytes) -> Any:
+    try:
+        return ormsgpack.unpackb(data, ext_hook=Ext, option=ormsgpack.OPT_NON_STR_KEYS)
+    except ValueError as error:
+        deep = "recursion" in str(error).lower()
+        raise Unreadable(f"nested deeper than {MAX_DEPTH} levels" if deep else "corrupt") from None
+
+
+def _decrypt(cipher: str, data: bytes) -> bytes:
+    """Undo `EncryptedSerializer.from_pycryptodome_aes`: a nonce, a tag, then AES-EAX text."""
+    key = os.fsencode(os.environ.get("LANGGRAPH_AES_KEY", ""))
+    if cipher != "aes":
+        raise Unreadable("encrypted with an unknown cipher")
+    if not key:
+        raise Unreadable("encrypted, and LANGGRAPH_AES_KEY is not set")
+    if len(key) not in (16, 24, 32):
+        raise Unreadable("encrypted, and LANGGRAPH_AES_KEY is not 16, 24 or 32 bytes long")
+    try:
+        from Crypto.Cipher import AES
+    except ImportError:
+        raise Unreadable("encrypted, and pycryptodome is not installed") from None
+    try:
+        return AES.new(key, AES.MODE_EAX, nonce=data[:16]).decrypt_and_verify(
+            data[32:], data[16:32]
+        )
+    except ValueError:
+        raise Unreadable("encrypted with another key than LANGGRAPH_AES_KEY, or corrupt") from None
+
+
+def load(kind: str | None, data: bytes | None) -> Any:
+    """Plain containers, with `Ext` in place of objects."""
+    if kind == "msgpack":
+        return _unpack(data or b"")
+    kind, _, cipher = str(kind).partition("+")
+    if kind in ("null", "empty", "bytes", "bytearray"):
+        return None
+    if kind == "pickle":
+        raise Unreadable("pickled, and the audit never unpickles")
+    if kind not in ("msgpack", "json"):
+        raise Unreadable(f"unknown wire type {kind[:20]!r}")
+    if cipher:
+        return load(kind, _decrypt(cipher, data or b""))
+    try:
+        return json.loads(data or b"")
+    except ValueError:
+        raise Unreadable("corrupt") from None
+    except RecursionError:
+        raise Unreadable(f"nested deeper than {MAX_DEPTH} levels") from None
+
+
+def overwrites(value: Any) -> bool:
+    """Whether a write replaces a channel's value in place of adding to it."""
+    if type(value) is Ext:
+        return b"\xaflanggraph.types\xa9Overwrite" in value.data[:32]
+    return type(value) is dict and (
+        list(value) == ["__overwrite__"]
+        or (value.get("type") == "__overwrite__" and "value" in value)
+    )
+
+
+class Search:
+    """Collects datetimes, and the places it could not read. One bad place hides no other."""
+
+    __slots__ = ("found", "problems")
+
+    def __init__(self) -> None:
+        self.found: list[Found] = []
+        self.problems: list[tuple[Path, str]] = []
+
+    def visit(self, value: Any, path: Path, depth: int = 0, packed: bool = False) -> None:
+        kind = type(value)
+        if kind not in _BRANCHES:
+            return
+        try:
+            if depth > MAX_DEPTH:
+                raise Unreadable(f"nested deeper than {MAX_DEPTH} levels")
+            if kind is Ext:
+                self._extension(value, path, depth + 1, packed)
+            elif kind is not dict:
+                for index, item in enumerate(value):
+                    if type(item) in _BRANCHES:
+                        self.visit(item, (*path, index), depth + 1)
+            elif "lc" in value and value.get("type") == "constructor":
+                self._envelope(value, path, depth + 1, packed)
+            else:
+                self._fields(value, path, depth + 1)
+        except Unreadable as problem:
+            self.problems.append((path, str(problem)))
+
+    def _fields(self, fields: dict[Any, Any], path: Path, depth: int) -> None:
+        for key, item in fields.items():
+            # An empty container holds nothing, and a message has several.
+            if type(item) in _BRANCHES and item:
+                packed = key == "instant" and type(fields.get("zone")) is str and "fold" in fields
+                self.visit(item, (*path, key), depth, packed)
+
+    def _extension(self, ext: Ext, path: Path, depth: int, packed: bool) -> None:
+        if ext.code == NUMPY:
+            return
+        if ext.code == DELTA_SNAPSHOT:
+            return self.visit(_unpack(ext.data), path, depth)
+        if not 0 <= ext.code <= LAST_OBJECT:
+            raise Unreadable(f"unknown msgpack extension {ext.code}")
+        items = _unpack(ext.data)
+        if type(items) is not list or len(items) < 3:
+            raise Unreadable("corrupt")
+        payload = items[2]
+        if ext.code == METHOD and items[3:4] == ["fromisoformat"]:
+            has_zone = len(items) > 5 and type(items[4]) is str
+            self._datetime(payload, items[:2], path, packed or has_zone)
+        elif type(payload) is dict:
+            self._fields(payload, path, depth)
+        elif ext.code == POSITIONAL and items[1] == "Send" and type(payload) is list:
+            self.visit(dict(zip(("node", "arg", "timeout"), payload, strict=False)), path, depth)
+        else:
+            self.visit(payload, path, depth)
+
+    def _envelope(self, envelope: dict[Any, Any], path: Path, depth: int, packed: bool) -> None:
+        """An object in the `json` wire type."""
+        args, names = envelope.get("args"), envelope.get("id")
+        if envelope.get("method") == "fromisoformat" and type(args) is list and args:
+            self._datetime(args[0], names if type(names) is list else [], path, packed)
+        else:
+            self.visit(args[0] if type(args) is list and len(args) == 1 else args, path, depth)
+            self.visit(envelope.get("kwargs"), path, depth)
+        rest = {key: item for key, item in envelope.items() if key not in ("args", "kwargs")}
+        self._fields(rest, path, depth)
+
+    def _datetime(self, text: Any, names: list[Any], path: Path, zone_stored: bool) -> None:
+        if text == "NaT" or names[-1:] in (["date"], ["time"]):
+            return
+        try:
+            value, name = datetime.fromisoformat(text), ".".join(names)
+        except (ValueError, TypeError):
+            raise Unreadable("corrupt") from None
+        self.found.append(Found(path, text, value, name, zone_stored))
