@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from glob import glob
 from pathlib import Path
 
@@ -37,6 +37,10 @@ def available() -> bool:
     return bool(os.environ.get(VARIABLE) or programs())
 
 
+def throwaway(folder: Path) -> AbstractContextManager[str]:
+    return keeper([sys.executable, "-I", Path(__file__).with_name("server.py"), folder])
+
+
 @contextmanager
 def scratch(environment: Environment) -> Iterator[str]:
     """A connection string for an empty schema that is dropped afterwards, or "" for no server."""
@@ -44,8 +48,7 @@ def scratch(environment: Environment) -> Iterator[str]:
     with ExitStack() as stack:
         address = asked
         if not asked and (folder := programs()):
-            server = Path(__file__).with_name("server.py")
-            address = stack.enter_context(keeper([sys.executable, "-I", server, folder]))
+            address = stack.enter_context(throwaway(folder))
         if address:
             command = (environment.python, "-I", PROBES / "schema.py")
             try:

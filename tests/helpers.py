@@ -1,0 +1,56 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+ROOT = Path(__file__).resolve().parent.parent
+NEW_YORK = ZoneInfo("America/New_York")
+MORNING = datetime(2026, 3, 7, 9, tzinfo=NEW_YORK)
+REPEATED = datetime(2026, 11, 1, 1, 30, tzinfo=NEW_YORK, fold=1)
+
+
+def facets(value):
+    """Wall clock and offset, zone key, fold."""
+    return value.isoformat(), getattr(value.tzinfo, "key", None), value.fold
+
+
+def reload(value, serde=None):
+    serde = serde or JsonPlusSerializer()
+    return serde.loads_typed(serde.dumps_typed(value))
+
+
+def thread(name="1"):
+    return {"configurable": {"thread_id": name}}
+
+
+def python(*arguments, cwd=ROOT, executable=sys.executable, **env):
+    done = subprocess.run(
+        [executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in env.items()},
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
+    return done
+
+
+def closed_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result

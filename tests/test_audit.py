@@ -1,0 +1,388 @@
+"""What the audit finds, in databases that real graphs wrote."""
+
+import json
+import operator
+import sqlite3
+import uuid
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from typing import Annotated, Any, NamedTuple, TypedDict
+from zoneinfo import ZoneInfo
+
+import ormsgpack
+import pandas
+import pendulum
+import psycopg
+import pytest
+from helpers import MORNING, NEW_YORK, REPEATED, ROOT, facets, python, reload, thread
+from langchain_core.messages import HumanMessage
+from langgraph.channels.delta import DeltaChannel
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, Overwrite, Send, interrupt
+from pydantic import BaseModel
+
+from fixed.audit.cli import main
+from fixed.containment import pack, recover
+from matrix import environments, releases
+from matrix.probes.paths import State, ask_then_look, chain
+
+
+class Database(NamedTuple):
+    address: str
+    saver: Any
+
+
+def new_database(server):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server.rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture(params=["SQLite", "PostgreSQL"])
+def db(request, tmp_path):
+    kind, address = SqliteSaver, str(tmp_path / "checkpoints.sqlite")
+    if request.param == "PostgreSQL":
+        kind, address = PostgresSaver, new_database(request.getfixturevalue("server"))
+    with kind.from_conn_string(address) as saver:
+        saver.setup()
+        yield Database(address, saver)
+
+
+sqlite_only = pytest.mark.parametrize("db", ["SQLite"], indirect=True)
+
+
+@pytest.fixture
+def audit(capsys):
+    def run(address, *options):
+        status = main([str(address), *options])
+        out, err = capsys.readouterr()
+        return (
+            status,
+            [json.loads(x) for x in out.splitlines()] if "--json" in options else out,
+            err,
+        )
+
+    return run
+
+
+def store(db, value, name="1"):
+    graph = chain(lambda _: {}).compile(db.saver)
+    graph.invoke({"value": value}, thread(name))
+    return graph
+
+
+def by_path(suspects):
+    return {one["path"]: one["value"] for one in suspects}
+
+
+@dataclass
+class Data:
+    at: Any
+
+
+class Model(BaseModel):
+    at: Any
+
+
+def test_it_agrees_with_get_state_inside_every_kind_of_value(db, audit):
+    at = [MORNING + timedelta(minutes=n) for n in range(7)]
+    value = {
+        "list": [1, at[0]],
+        "data": Data(at[1]),
+        "model": Model(at={"two words": at[2]}),
+        "message": HumanMessage("private", additional_kwargs={"at": at[3]}),
+        "set": {at[4]},
+        "pendulum": pendulum.instance(at[5]),
+        "pandas": pandas.Timestamp(at[6]),
+        "innocent": [
+            MORNING.astimezone(UTC),
+            datetime(2026, 1, 1),
+            MORNING.isoformat(),
+            pandas.NaT,
+        ],
+        "packed": [pack(MORNING), {"instant": MORNING, "zone": NEW_YORK.key, "fold": 0}],
+    }
+    state = store(db, value).get_state(thread())
+    got = state.values["value"]
+    status, suspects, _ = audit(db.address, "--json")
+    assert by_path(suspects) == {
+        "value.list[1]": got["list"][1].isoformat(),
+        "value.data.at": got["data"].at.isoformat(),
+        'value.model.at["two words"]': got["model"].at["two words"].isoformat(),
+        "value.message.additional_kwargs.at": got["message"].additional_kwargs["at"].isoformat(),
+        "value.set[0]": got["set"].pop().isoformat(),
+        "value.pendulum": got["pendulum"],
+        "value.pandas": got["pandas"],
+    }
+    for key, expected in state.config["configurable"].items():
+        assert {one[key] for one in suspects} == {expected}
+    status, text, _ = audit(db.address)
+    assert status == 1
+    assert "not proof" in text and "docs/containment.md" in text
+    assert "private" not in text and "America" not in text
+
+
+def test_only_history_shows_a_value_that_was_replaced(db, audit):
+    store(db, MORNING)
+    graph = store(db, pack(MORNING))
+    assert audit(db.address)[:2] == (0, audit(db.address, "--thread", "1")[1])
+    holding = {
+        state.config["configurable"]["checkpoint_id"]
+        for state in graph.get_state_history(thread())
+        if isinstance(state.values.get("value"), datetime)
+    }
+    suspects = audit(db.address, "--history", "--json")[1]
+    found = {s["checkpoint_id"] for s in suspects if (s["source"], s["path"]) == ("state", "value")}
+    assert found == holding != set()
+
+
+def test_thread_chooses_one_and_an_unknown_one_is_an_error(db, audit):
+    store(db, MORNING, "it's; --")
+    store(db, "fine", "other")
+    assert audit(db.address, "--thread", "it's; --")[0] == 1
+    assert audit(db.address, "--thread", "other")[0] == 0
+    assert audit(db.address, "--thread", "x") == (2, "", "error: this database has no thread 'x'\n")
+
+
+def test_a_paused_thread_is_searched_and_still_resumes(db, audit):
+    builder = StateGraph(State).add_node("sub", chain(ask_then_look).compile())
+    builder.add_node("ask", lambda _: interrupt({"when": REPEATED}) and {})
+    builder.add_conditional_edges(START, lambda _: [Send("sub", {"value": MORNING}), "ask"])
+    graph = builder.compile(db.saver)
+    pending = graph.invoke({}, thread())["__interrupt__"]
+    suspects = audit(db.address, "--json")[1]
+    assert {(s["checkpoint_ns"].partition(":")[0], s["path"], s["value"]) for s in suspects} == {
+        ("", "__pregel_tasks[0].arg.value", MORNING.isoformat()),
+        ("", "__interrupt__[0].value.when", REPEATED.isoformat()),
+        ("sub", "value", MORNING.isoformat()),
+    }
+    resumed = graph.invoke(Command(resume={one.id: "yes" for one in pending}), thread())
+    assert facets(recover(resumed["seen"], NEW_YORK)) == facets(MORNING)
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+@pytest.mark.parametrize("frequency", [3, 100])
+def test_a_delta_channel_agrees_with_get_state_at_every_step(db, audit, frequency, durability):
+    def extend(items, writes):
+        return reduce(operator.add, writes, items)
+
+    class Log(TypedDict):
+        items: Annotated[list, DeltaChannel(extend, snapshot_frequency=frequency)]
+
+    def agree():
+        held = sorted(value.isoformat() for value in graph.get_state(thread()).values["items"])
+        assert sorted(one["value"] for one in audit(db.address, "--json")[1]) == held != []
+
+    graph, checkpoints = chain(lambda _: {}, schema=Log).compile(db.saver), []
+    for step in range(8):
+        items = [MORNING + timedelta(minutes=step)]
+        update = {"items": Overwrite(items) if step == 4 else items}
+        graph.invoke(update, thread(), durability=durability)
+        checkpoints.append(graph.get_state(thread()).config)
+        agree()
+    graph.update_state(checkpoints[1], {"items": [REPEATED]})
+    agree()
+
+
+OLD_GRAPH = """
+import os, sys
+from datetime import datetime
+from typing import Any, TypedDict
+from zoneinfo import ZoneInfo
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.constants import Send
+from langgraph.graph import END, START, StateGraph
+
+class State(TypedDict):
+    value: Any
+
+at = datetime(2026, 3, 7, 9, tzinfo=ZoneInfo("America/New_York"))
+builder = StateGraph(State)
+for name in ("first", "second"):
+    builder.add_node(name, lambda state: state)
+builder.add_edge(START, "first")
+builder.add_conditional_edges("first", lambda _: [Send("second", {"value": at.replace(hour=10)})])
+builder.add_edge("second", END)
+kind = PostgresSaver if "://" in os.environ["DB"] else SqliteSaver
+with kind.from_conn_string(os.environ["DB"]) as saver:
+    saver.setup()
+    graph = builder.compile(saver, interrupt_before=["second"])
+    graph.invoke({"value": at}, {"configurable": {"thread_id": "1"}})
+    print(graph.get_state({"configurable": {"thread_id": "1"}}).values["value"].isoformat())
+"""
+
+
+@pytest.mark.parametrize("kind", ["SQLite", "PostgreSQL"])
+@pytest.mark.parametrize(("version", "saver"), [("1.0.1", "1.0.2"), ("2.0.0", "2.0.0")])
+def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_path, audit):
+    address = tmp_path / "old.sqlite"
+    if kind == "PostgreSQL":
+        address = new_database(request.getfixturevalue("server"))
+    driver = "psycopg==3.2.1\npsycopg-binary==3.2.1\npsycopg-pool==3.2.2\n"
+    text = f"{releases.lock(version).text}langgraph-checkpoint-postgres=={saver}\n{driver}"
+    old = environments.ensure(releases.Lock(f"{version}-postgres", text))
+    written = python("-c", OLD_GRAPH, executable=old.python, DB=address).stdout.strip()
+    status, suspects, notes = audit(address, "--json")
+    assert status == 1
+    assert by_path(suspects)["value"] == written
+    assert {one["value"] for one in suspects} == {written, "2026-03-07T10:00:00-05:00"}
+    assert {one["reads_as_none"] for one in suspects} == {version == "1.0.1"}
+    assert ("reads each\nas None" in notes) == (version == "1.0.1")
+    if kind == "SQLite":
+        with SqliteSaver.from_conn_string(str(address)) as today:
+            value = today.get_tuple(thread()).checkpoint["channel_values"]["value"]
+        assert (value is None) == (version == "1.0.1")
+
+
+LONDON = ZoneInfo("Europe/London")
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("value", "zone", "expected"),
+    [
+        (MORNING, " america/new_york", {"fits": True, "goes_wrong_on": "2026-03-08"}),
+        (REPEATED, NEW_YORK.key, {"fold": 1, "goes_wrong_on": "2027-03-15"}),
+        (MORNING, "America/Lima", {"recovered": MORNING.isoformat(), "goes_wrong_on": None}),
+        (
+            reload(MORNING) + timedelta(days=1),
+            NEW_YORK.key,
+            {"fits": False, "keep_wall": "2026-03-08T09:00:00-04:00"},
+        ),
+        (datetime(2026, 1, 5, 9, tzinfo=LONDON), LONDON.key, {"goes_wrong_on": "2026-03-29"}),
+        (datetime(2026, 7, 5, 9, tzinfo=UTC), LONDON.key, {"fits": False}),
+        (datetime.max.replace(tzinfo=NEW_YORK), NEW_YORK.key, {"goes_wrong_on": None}),
+        (pandas.Timestamp(MORNING) + pandas.Timedelta(1), NEW_YORK.key, {"recovered": None}),
+    ],
+)
+def test_zone_shows_how_a_suspect_stands_to_it(db, audit, value, zone, expected):
+    store(db, value)
+    (suspect,) = audit(db.address, "--json", "--zone", zone)[1]
+    assert suspect.items() >= expected.items()
+    assert "recover " in audit(db.address, "--zone", zone)[1].partition("not proof")[0]
+
+
+@sqlite_only
+@pytest.mark.parametrize("zone", ["UTC", "Africa/Abidjan", "America/New_York"])
+def test_utc_is_no_suspect_where_the_zone_is_always_or_never_at_zero(db, audit, zone):
+    store(db, MORNING.astimezone(UTC))
+    assert audit(db.address, "--zone", zone)[0] == 0
+
+
+def test_encrypted_values_are_read_with_the_key_and_counted_without(db, audit, monkeypatch):
+    db.saver.serde = EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16)
+    store(db, MORNING)
+    for key, status in (("", 2), ("short", 2), ("w" * 16, 2), ("k" * 16, 1)):
+        monkeypatch.setenv("LANGGRAPH_AES_KEY", key)
+        result = audit(db.address)
+        assert (result[0], "LANGGRAPH_AES_KEY" in result[1]) == (status, status == 2)
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("the audit unpickled",)
+
+
+def test_a_pickle_is_named_and_the_rest_is_audited(db, audit):
+    db.saver.serde = JsonPlusSerializer(pickle_fallback=True)
+    store(db, Trap(), "pickled")
+    assert audit(db.address)[1].startswith("INCOMPLETE")
+    store(db, MORNING, "sound")
+    status, suspects, notes = audit(db.address, "--json")
+    assert (status, [one["thread_id"] for one in suspects]) == (2, ["sound"])
+    assert "never unpickles): thread pickled" in notes
+
+
+def blob(value):
+    return ormsgpack.packb({"channel_values": {"value": value}})
+
+
+def ext(code, *items):
+    return ormsgpack.Ext(code, ormsgpack.packb(items))
+
+
+def overwrite_checkpoint(db, kind, data):
+    store(db, "placeholder", "odd")
+    with closing(sqlite3.connect(db.address)) as connection, connection:
+        connection.execute("UPDATE checkpoints SET type = ?, checkpoint = ?", (kind, data))
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("kind", "data", "says"),
+    [
+        ("msgpack", b"\xc1", "corrupt"),
+        ("msgpack", None, "corrupt"),
+        ("msgpack", blob("text")[:-2], "corrupt"),
+        ("msgpack", blob(ormsgpack.Ext(3, b"\x93")), "corrupt"),
+        ("msgpack", blob(ext(3, "datetime", "datetime", 5, "fromisoformat")), "corrupt"),
+        ("msgpack", blob(ext(42)), "unknown msgpack extension 42"),
+        ("msgpack", blob(None)[:-1] + b"\x91" * 210 + b"\xc0", "deeper than 200"),
+        ("msgpack", blob(None)[:-1] + b"\x91" * 100_000 + b"\xc0", "deeper than 200"),
+        (
+            "msgpack",
+            blob(reduce(lambda v, _: ext(2, "m", "C", {"a": v}), range(2000), 0)),
+            "deeper",
+        ),
+        ("json", b"[" * 100_000, "deeper than 200"),
+        ("json", b"\xff", "corrupt"),
+        ("avro", b"", "unknown wire type 'avro'"),
+    ],
+    ids=lambda case: case if isinstance(case, str) else "",
+)
+def test_an_unreadable_value_is_named_and_hides_no_other(db, audit, kind, data, says):
+    overwrite_checkpoint(db, kind, data)
+    store(db, MORNING, "sound")
+    status, text, _ = audit(db.address)
+    assert status == 2
+    assert text.startswith("INCOMPLETE: 1 suspect")
+    assert says in text and "thread odd" in text
+
+
+@sqlite_only
+def test_a_class_that_a_value_names_is_not_imported(db, tmp_path):
+    (tmp_path / "application.py").write_text("raise SystemExit('imported')")
+    at = ext(3, "application", "Moment", MORNING.isoformat(), "fromisoformat")
+    overwrite_checkpoint(db, "msgpack", blob(ext(2, "application", "Plan", {"at": at})))
+    done = python("-m", "fixed.audit", db.address, cwd=tmp_path, PYTHONPATH=ROOT)
+    assert "value.at = 2026-03-07" in done.stdout
+
+
+@sqlite_only
+def test_what_the_candidate_fix_stores_is_no_suspect(db, audit):
+    at = ext(3, "datetime", "datetime", MORNING.isoformat(), "fromisoformat", NEW_YORK.key, 0)
+    overwrite_checkpoint(db, "msgpack", blob(at))
+    assert audit(db.address)[0] == 0
+
+
+def test_control_characters_stay_inert(db, audit):
+    hostile = "\x1b[2J\x9b\u202e\r"
+    store(db, {hostile: MORNING}, hostile)
+    assert audit(db.address)[1].replace("\n", "").isprintable()
+    assert audit(db.address, "--json")[1][0]["thread_id"] == hostile
+
+
+@pytest.mark.parametrize("db", ["PostgreSQL"], indirect=True)
+@pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg"])
+def test_a_role_with_only_select_is_enough(db, audit, scheme):
+    store(db, MORNING)
+    role = f"reader_{uuid.uuid4().hex}"
+    with psycopg.connect(db.address, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'p@ss'")
+        connection.execute(f"ALTER ROLE {role} SET default_transaction_read_only = on")
+        address = f"{scheme}://{role}:p%40ss@{db.address.partition('@')[2]}"
+        assert "permission denied" in audit(address)[2]
+        connection.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    assert audit(address, "--history")[0] == 1
+
+
+def test_a_server_without_checkpoint_tables_gets_one_line(server, audit):
+    assert audit(server) == (2, "", "error: this database has no LangGraph checkpoint tables\n")

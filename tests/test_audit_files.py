@@ -1,0 +1,157 @@
+"""How the audit opens what it is given, and that it leaves it as it was."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from helpers import MORNING, ROOT, closed_port, python, thread
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from fixed.audit import sqlite
+from fixed.audit.database import AuditError
+from matrix.probes.paths import chain
+
+NOBODY = 65534
+# Import first: the other user may have no way into the interpreter's folder.
+UNPRIVILEGED = f"""
+import locale, os, sqlite3, sys
+from fixed.audit.cli import main
+if os.geteuid() == 0:
+    os.setgroups([]); os.setgid({NOBODY}); os.setuid({NOBODY})
+"""
+APPLICATION = """
+connection = sqlite3.connect(sys.argv[1], isolation_level=None, timeout=0)
+for name in sys.stdin:
+    connection.execute(
+        "INSERT INTO checkpoints SELECT ?, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
+        "type, checkpoint, metadata FROM checkpoints WHERE thread_id = '1'", [name.strip()])
+    print("written", flush=True)
+"""
+
+
+@pytest.fixture
+def file():
+    """A stopped application's database, in a folder that belongs to a user other than root."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        path = Path(folder, "é db?x=1#50%.sqlite")
+        with SqliteSaver.from_conn_string(str(path)) as saver:
+            chain(lambda _: {}).compile(saver).invoke({"value": MORNING}, thread())
+        if os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+            os.chown(path, NOBODY, NOBODY)
+        yield path
+
+
+@contextmanager
+def application(file):
+    command = [sys.executable, "-c", UNPRIVILEGED + APPLICATION, file]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as app:
+
+        def write(name):
+            print(name, file=app.stdin, flush=True)
+            assert app.stdout.readline() == "written\n"
+
+        write("only in the log")
+        yield app, write
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def audit_leaving_no_trace(file, read_only=False):
+    if read_only:
+        for path in file.parent.iterdir():
+            path.chmod(0o444)
+        file.parent.chmod(0o555)
+    before = contents(file.parent)
+    done = python("-c", UNPRIVILEGED + "sys.exit(main())", file, TMPDIR="/tmp")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert contents(file.parent) == before
+    return done.stdout
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_stopped_applications_file_or_a_backup(file, read_only):
+    assert audit_leaving_no_trace(file, read_only).startswith("1 suspect in 1 checkpoint")
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+@pytest.mark.parametrize("with_shm", [False, True])
+def test_a_crashed_applications_file(file, with_shm, read_only):
+    with application(file) as (app, _):
+        app.kill()
+    if not with_shm:
+        Path(f"{file}-shm").unlink()
+    assert "only in the log" in audit_leaving_no_trace(file, read_only)
+
+
+def test_a_running_applications_newest_commits_are_seen_and_its_writes_go_on(file):
+    with application(file) as (_, write):
+        assert "only in the log" in audit_leaving_no_trace(file)
+        with sqlite.connect(str(file)) as database:
+            checkpoints = database.checkpoints(None, history=True)
+            next(checkpoints)
+            write("during the audit")
+            assert "during the audit" not in {one.thread for one in checkpoints}
+        assert "during the audit" in audit_leaving_no_trace(file)
+
+
+def test_a_link_is_followed_to_the_log(file, tmp_path):
+    (tmp_path / "link").symlink_to(file)
+    with application(file):
+        assert "only in the log" in python("-m", "fixed.audit", tmp_path / "link").stdout
+
+
+def test_a_file_that_changes_during_an_immutable_read_is_unreadable(file):
+    changed = pytest.raises(AuditError, match="changed while it was read")
+    with changed, sqlite.connect(str(file)), application(file):
+        pass
+
+
+@pytest.mark.parametrize("form", ["sqlite:///{raw}", "sqlite+aiosqlite:///{quoted}?timeout=5"])
+def test_sqlite_urls_work(file, form):
+    done = python("-m", "fixed.audit", form.format(raw=file, quoted=quote(str(file))))
+    assert done.returncode == 1
+
+
+def test_a_damaged_file_is_never_called_clean(file):
+    file.write_bytes(file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xff"))
+    done = python("-m", "fixed.audit", file)
+    assert (done.returncode, "No suspects" in done.stdout) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["missing.sqlite"], "no such file"),
+        (["."], "not a file"),
+        (["text"], "not a database"),
+        (["other.sqlite"], "no LangGraph checkpoint tables"),
+        (["good.sqlite", "--zone", "Europe/Lodnon"], "Did you mean 'Europe/London'"),
+        (["mysql://me:hunter2@127.0.0.1/db"], "DB must be"),
+        (["good.sqlite", "postgres://me:hunter2@127.0.0.1/db"], "unexpected arguments"),
+        (["postgres://me:hunter2@127.0.0.1:{port}/db"], "refused"),
+        (["host=127.0.0.1 port={port} password=hunter2"], "refused"),
+        (["postgres://me:hun@ter2@127.0.0.1:{port}/db"], "Percent-encode"),
+        (["postgres://me:hun/ter2@127.0.0.1:{port}/db"], "Percent-encode"),
+        (["postgres://me:hun%ter2@127.0.0.1:{port}/db"], "Percent-encode"),
+    ],
+)
+def test_bad_input_gets_one_line_and_creates_nothing(arguments, says, file, tmp_path):
+    shutil.copy(file, tmp_path / "good.sqlite")
+    (tmp_path / "text").write_text("not a database, but long enough to have a header" * 9)
+    with closing(sqlite3.connect(tmp_path / "other.sqlite")) as connection:
+        connection.execute("CREATE TABLE other (x)")
+    before, arguments = contents(tmp_path), [word.format(port=closed_port()) for word in arguments]
+    done = python("-m", "fixed.audit", *arguments, cwd=tmp_path, PYTHONPATH=ROOT)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert says in done.stderr and "ter2" not in done.stderr
+    assert contents(tmp_path) == before

@@ -1,0 +1,354 @@
+import json
+import zoneinfo
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from importlib.resources import files
+from typing import TypedDict
+from zoneinfo import ZoneInfo
+
+import dateutil.tz
+import pandas
+import pendulum
+import pydantic
+import pytest
+import pytz
+from helpers import MORNING, NEW_YORK, REPEATED, ROOT, facets, python, reload, thread
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
+from langgraph.store.sqlite import SqliteStore
+
+from fixed.containment import ContainmentError, OffsetMismatchError, Packed, pack, recover, unpack
+from matrix import environments
+from matrix.judge.inputs import OLD_RULES
+from matrix.probes.wire import keyless
+from matrix.releases import Lock
+
+CASES = json.loads((ROOT / "tests/containment-cases.json").read_text())
+KEY, LONDON = NEW_YORK.key, ZoneInfo("Europe/London")
+PYTZ = pytz.timezone(KEY)
+GOOD = {"instant": "2026-03-07T09:00:00-05:00", "zone": KEY, "fold": 0}
+
+
+def cases(group):
+    return pytest.mark.parametrize("case", CASES[group], ids=lambda case: case["why"])
+
+
+@cases("round_trip")
+def test_case_round_trips(case):
+    value = datetime.fromisoformat(case["wall"])
+    value = value.replace(tzinfo=ZoneInfo(case["zone"]), fold=case["fold"])
+    assert pack(value) == {name: case[name] for name in ("instant", "zone", "fold")}
+    assert facets(unpack(reload(pack(value)))) == (case["instant"], case["zone"], case["fold"])
+
+
+@cases("offset_mismatch")
+def test_case_mismatches_and_has_two_ways_out(case):
+    payload = reload(case["payload"])
+    with pytest.raises(OffsetMismatchError) as error:
+        unpack(payload)
+    for policy in ("keep_instant", "keep_wall"):
+        assert f'"{policy}" gives {case[policy]}' in str(error.value)
+        assert facets(unpack(payload, on_mismatch=policy)) == (case[policy], payload["zone"], 0)
+
+
+@cases("also_readable")
+def test_case_is_readable(case):
+    assert facets(unpack(reload(case["payload"]))) == (
+        case["gives"],
+        KEY,
+        case.get("gives_fold", 0),
+    )
+
+
+@cases("refused")
+def test_case_is_refused(case):
+    with pytest.raises(ContainmentError) as error:
+        unpack(reload(case["payload"]))
+    assert not isinstance(error.value, OffsetMismatchError)
+
+
+@pytest.mark.parametrize("fold", [0, 1])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda fold: pendulum.datetime(2026, 11, 1, 1, 30, tz=KEY, fold=fold),
+        lambda fold: PYTZ.localize(datetime(2026, 11, 1, 1, 30), is_dst=not fold),
+        lambda fold: REPEATED.replace(tzinfo=dateutil.tz.gettz(KEY), fold=fold),
+        lambda fold: pandas.Timestamp(REPEATED.replace(fold=fold)),
+        lambda fold: pandas.Timestamp("2026-11-01 01:30").tz_localize(PYTZ, ambiguous=not fold),
+        lambda fold: REPEATED.replace(tzinfo=ZoneInfo.no_cache(KEY), fold=fold),
+    ],
+    ids=["pendulum", "pytz", "dateutil", "pandas", "pandas with pytz", "uncached ZoneInfo"],
+)
+def test_each_library_keeps_the_repeated_hour(make, fold):
+    restored = unpack(reload(pack(make(fold))))
+    assert facets(restored) == facets(REPEATED.replace(fold=fold))
+    assert (type(restored), type(restored.tzinfo)) == (datetime, ZoneInfo)
+
+
+@pytest.mark.parametrize(
+    "utc",
+    [
+        *(UTC, timezone(timedelta(0), "UTC"), ZoneInfo("UTC"), keyless("UTC"), pytz.utc),
+        *(dateutil.tz.UTC, dateutil.tz.tzoffset(None, 0), pendulum.UTC, pendulum.fixed_timezone(0)),
+        pydantic.TypeAdapter(datetime).validate_python("2026-01-01T00:00:00Z").tzinfo,
+    ],
+    ids=lambda utc: type(utc).__name__,
+)
+def test_every_spelling_of_utc_packs_as_utc(utc):
+    payload = pack(datetime(2026, 3, 7, 9, tzinfo=utc))
+    assert payload == {"instant": "2026-03-07T09:00:00+00:00", "zone": "UTC", "fold": 0}
+
+
+def labelled(rules, key):
+    with files("tzdata").joinpath("zoneinfo", rules).open("rb") as file:
+        return ZoneInfo.from_file(file, key=key)
+
+
+@pytest.mark.parametrize(
+    ("value", "says"),
+    [
+        (datetime(2026, 3, 7, 9), "is naive.*ZoneInfo"),
+        (reload(MORNING), "fixed offset.*recover"),
+        (datetime(2026, 1, 5, tzinfo=timezone(timedelta(0), "GMT")), "never guessed"),
+        (datetime(2026, 1, 5, tzinfo=keyless("Europe/London")), "without an IANA key"),
+        (datetime(2026, 1, 5, tzinfo=labelled(KEY, "office")), "not a known IANA key"),
+        (datetime(2026, 1, 5, tzinfo=labelled(KEY, "localtime")), "not a known IANA key"),
+        (datetime(2026, 1, 5, tzinfo=tzinfo()), "no usable time"),
+        (pandas.Timestamp("2026-03-07 09:00:00.000000001", tz=KEY), "nanoseconds.*floor"),
+        (pandas.NaT, "no usable time"),
+        (date(2026, 3, 7), "expected an aware datetime, got a value of type date"),
+        (GOOD["instant"], "expected an aware datetime"),
+    ],
+    ids=lambda case: case if isinstance(case, str) else "",
+)
+def test_pack_refuses_and_says_why(value, says):
+    with pytest.raises(ContainmentError, match=f"^value.*{says}"):
+        pack(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        datetime(2026, 3, 7, 9, tzinfo=PYTZ),
+        PYTZ.localize(datetime(2026, 3, 7, 9)) + timedelta(days=1),
+        datetime(2026, 3, 7, 9, tzinfo=labelled("Asia/Tokyo", KEY)),
+    ],
+)
+def test_pack_refuses_what_unpack_could_not_read(value):
+    with pytest.raises(OffsetMismatchError, match="localize"):
+        pack(value)
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ({"zone": "America/New_Yrok"}, "Did you mean 'America/New_York'"),
+        ({"zone": "new york"}, "Did you mean 'America/New_York'"),
+        ({"zone": "America"}, "a folder"),
+        ({"zone": "../../etc/passwd"}, "looks like a path"),
+        ({"zone": "/etc/localtime"}, "looks like a path"),
+        ({"zone": "tzdata.zi"}, "not a known"),
+        ({"zone": "a\0b"}, "not a known"),
+        ({"zone": "x" * 10**6}, "too long"),
+        ({"zone": None}, "got None"),
+        ({"instant": "9" * 10**6}, "too long"),
+        ({"instant": "2026-02-30T09:00:00-05:00"}, "not a real time"),
+        ({"instant": "2026-03-07T09:30.5-05:00"}, "not ISO"),
+        ({"instant": "2026-03-07T09:00:00-04:60"}, "not ISO"),
+        ({"instant": "2026-03-07T09:00:00+00:00:00.5"}, "not ISO"),
+        ({"instant": "2026-03-07T09:00:00,0000001-05:00"}, "nanoseconds"),
+        ({"instant": "0001-01-01T00:00:00Z"}, "outside the years"),
+        ({"instant": datetime(2026, 3, 7)}, "naive"),
+        ({"instant": 1772892000}, "expected ISO text"),
+        ({"fold": True}, "got True"),
+        ({"fold": "0"}, "got '0'"),
+        ({"fold": 10**5000}, "type int"),
+    ],
+    ids=lambda case: case if isinstance(case, str) else "",
+)
+def test_unpack_names_the_field_and_the_cause(change, says):
+    with pytest.raises(ContainmentError, match=f"^{next(iter(change))}: .*{says}"):
+        unpack(GOOD | change)
+
+
+def test_a_raw_datetime_is_pointed_to_recover():
+    with pytest.raises(ContainmentError, match=r"^payload: .*recover"):
+        unpack(MORNING)
+
+
+def test_an_unknown_policy_is_refused_even_when_it_would_not_be_needed():
+    with pytest.raises(ContainmentError, match=r"^on_mismatch: .*keep_wall"):
+        unpack(GOOD, on_mismatch="keep")
+    with pytest.raises(ContainmentError, match=r"^on_mismatch"):
+        recover(MORNING, KEY, on_mismatch=None)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(MORNING, REPEATED, datetime(2026, 3, 8, 2, 30, tzinfo=NEW_YORK)),
+        datetime(2026, 10, 25, 1, 30, tzinfo=LONDON, fold=1),
+    ],
+)
+def test_the_published_form_is_read(value):
+    stored = {"instant": value, "zone": value.tzinfo.key, "fold": value.fold, "note": "ignored"}
+    assert facets(unpack(stored)) == facets(unpack(reload(stored))) == facets(value)
+
+
+@pytest.mark.parametrize(
+    "instant",
+    [REPEATED.astimezone(UTC), "2026-11-01T06:30:00.000000000Z", "2026-11-01T06:30-00:00"],
+)
+def test_an_instant_without_a_local_offset_gets_its_fold_from_the_conversion(instant):
+    assert facets(unpack(reload(GOOD | {"instant": instant}))) == facets(REPEATED)
+
+
+def test_plus_zero_is_a_local_offset():
+    with pytest.raises(OffsetMismatchError):
+        unpack(GOOD | {"instant": "2026-03-07T14:00:00+00:00"})
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(MORNING, REPEATED, REPEATED.replace(fold=0), pandas.Timestamp(REPEATED)),
+        datetime(2026, 1, 5, 9, tzinfo=LONDON),
+    ],
+)
+def test_recover_undoes_the_loss(value):
+    for zone in (value.tzinfo, value.tzinfo.key):
+        assert facets(recover(reload(value), zone)) == facets(value)
+
+
+def test_recover_gives_utc_no_pass():
+    drifted = reload(datetime(2026, 3, 28, 9, tzinfo=LONDON)) + timedelta(days=1)
+    with pytest.raises(OffsetMismatchError):
+        recover(drifted, LONDON)
+    assert str(recover(drifted, LONDON, on_mismatch="keep_wall")) == "2026-03-29 09:00:00+01:00"
+    assert str(recover(drifted, LONDON, on_mismatch="keep_instant")) == "2026-03-29 10:00:00+01:00"
+
+
+@pytest.mark.parametrize("zone", [None, UTC, keyless(KEY), "Mars/Olympus"])
+def test_recover_needs_a_real_zone(zone):
+    with pytest.raises(ContainmentError, match=r"^zone: "):
+        recover(reload(MORNING), zone)
+
+
+@pytest.mark.parametrize(
+    "carry",
+    [
+        lambda payload: json.loads(json.dumps(payload)),
+        lambda payload: reload(payload, JsonPlusSerializer(allowed_msgpack_modules=None)),
+        lambda payload: reload(payload, EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16)),
+    ],
+    ids=["json", "strict msgpack", "encrypted"],
+)
+def test_a_packed_value_survives(carry):
+    assert facets(unpack(carry(pack(REPEATED)))) == facets(REPEATED)
+
+
+def test_a_packed_value_survives_a_sqlite_store(tmp_path):
+    with SqliteStore.from_conn_string(str(tmp_path / "store")) as store:
+        store.put(("a",), "b", {"due": pack(REPEATED)})
+    with SqliteStore.from_conn_string(str(tmp_path / "store")) as store:
+        assert facets(unpack(store.get(("a",), "b").value["due"])) == facets(REPEATED)
+
+
+class DictState(TypedDict):
+    due: Packed
+
+
+@dataclass
+class DataState:
+    due: Packed
+
+
+class ModelState(pydantic.BaseModel):
+    due: Packed
+
+
+@pytest.mark.parametrize("schema", [DictState, DataState, ModelState])
+def test_packed_is_a_field_of_any_kind_of_state(schema, tmp_path):
+    seen = []
+    builder = StateGraph(schema).add_node("look", lambda s: seen.append(s)).add_edge(START, "look")
+    for given_ in ({"due": pack(REPEATED)}, None):
+        with SqliteSaver.from_conn_string(str(tmp_path / "db")) as saver:
+            builder.compile(saver, interrupt_before=["look"]).invoke(given_, thread())
+    (state,) = seen
+    assert facets(unpack(state["due"] if schema is DictState else state.due)) == facets(REPEATED)
+
+
+def alone(code, *paths):
+    """Run with the standard library, these folders, and none of the machine's zone data."""
+    imports = "from containment import *; from datetime import *; from zoneinfo import *\n"
+    guarded = f"{imports}try: {code}\nexcept ContainmentError as error: print(error)"
+    path = ":".join(map(str, (ROOT / "fixed", *paths)))
+    return python("-S", "-c", guarded, PYTHONPATH=path, PYTHONTZPATH="").stdout
+
+
+def test_a_value_written_under_older_rules_is_not_shifted_silently():
+    code = "print(*pack(datetime(2023, 4, 15, 9, tzinfo=ZoneInfo('America/Mexico_City'))).values())"
+    instant, zone, fold = alone(code, environments.ensure(OLD_RULES).site_packages).split()
+    with pytest.raises(OffsetMismatchError, match=r"08:00:00-06:00.*09:00:00-06:00"):
+        unpack(reload({"instant": instant, "zone": zone, "fold": int(fold)}))
+
+
+def test_a_machine_without_zone_data_is_told_to_install_it():
+    assert "no zone data. Run: pip install tzdata" in alone(f"unpack({GOOD})")
+
+
+def test_a_dateutil_2_zone_is_refused_for_want_of_a_key():
+    old = environments.ensure(Lock("dateutil", "python-dateutil==2.9.0.post0\nsix==1.17.0\n"))
+    code = f"import dateutil.tz as z; pack(datetime(2026, 3, 7, tzinfo=z.gettz({KEY!r})))"
+    assert "without an IANA key" in alone(code, old.site_packages)
+
+
+seeded = settings(derandomize=True, max_examples=500, deadline=None, database=None)
+keys = st.sampled_from(sorted(zoneinfo.available_timezones() - {"localtime"}))
+policies = st.sampled_from(["raise", "keep_instant", "keep_wall"])
+offsets = st.integers(-86399, 86399).map(lambda s: timezone(timedelta(seconds=s)))
+aware = st.datetimes(timezones=offsets | keys.map(ZoneInfo))
+junk = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=3,
+)
+
+
+@seeded
+@given(st.datetimes(), keys, st.integers(0, 1))
+@example(datetime.min, "Asia/Tokyo", 0)
+@example(datetime.max, KEY, 1)
+@example(datetime(2011, 12, 30, 12), "Pacific/Apia", 1)
+def test_any_zoned_datetime_round_trips(wall, key, fold):
+    value = wall.replace(tzinfo=ZoneInfo(key), fold=fold)
+    assert facets(unpack(reload(pack(value)))) == facets(value)
+
+
+@seeded
+@given(
+    junk
+    | st.fixed_dictionaries(
+        {
+            "instant": st.one_of(aware, aware.map(datetime.isoformat), st.datetimes(), junk),
+            "zone": st.one_of(keys, keys.map(str.upper), junk),
+            "fold": st.one_of(st.just(0), st.just(1), junk),
+        }
+    ),
+    policies,
+)
+@example({"instant": "0001-01-01T00:00:00+23:00", "zone": KEY, "fold": 0}, "raise")
+@example({"instant": "9999-12-31T23:59:59-23:00", "zone": KEY, "fold": 0}, "keep_instant")
+def test_any_payload_gives_a_datetime_or_a_containment_error(payload, policy):
+    try:
+        value = unpack(payload, on_mismatch=policy)
+    except ContainmentError as error:
+        assert str(error).partition(":")[0] in ("payload", "instant", "zone", "fold")
+    else:
+        assert (type(value), type(value.tzinfo)) == (datetime, ZoneInfo)
+        assert facets(unpack(reload(pack(value)))) == facets(value)

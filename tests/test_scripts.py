@@ -1,0 +1,77 @@
+"""The two scripts say yes, no and "could not test"."""
+
+import shutil
+
+import pytest
+from helpers import ROOT, python
+
+SCRIPTS = ["repro/repro.py", "fixed/containment.py"]
+
+
+def after(prelude, script, **env):
+    code = f"{prelude}\nimport runpy; runpy.run_path({script!r}, run_name='__main__')"
+    return python("-c", code, **env)
+
+
+def test_repro_prints_the_evidence_when_pasted_anywhere(tmp_path):
+    done = python(shutil.copy(ROOT / "repro/repro.py", tmp_path), cwd=tmp_path, TZ="Asia/Tokyo")
+    versions, *lines = done.stdout.splitlines()
+    assert [part.split("=")[0] for part in versions.split()] == [
+        "python",
+        "langgraph-checkpoint",
+        "tzdata",
+    ]
+    assert lines == [
+        "before_tz= zoneinfo.ZoneInfo(key='America/New_York')",
+        "after_tz= datetime.timezone(datetime.timedelta(days=-1, seconds=68400))",
+        "equal= True",
+        "before_plus1= 2026-03-08 09:00:00-04:00",
+        "after_plus1= 2026-03-08 10:00:00-04:00",
+        "fold= 1 -> 0",
+        "REPRODUCED",
+    ]
+    assert done.returncode == 0
+
+
+def test_repro_says_fixed_on_a_fixed_serializer(patched):
+    done = python("repro/repro.py", PYTHONPATH=patched)
+    assert done.stdout.endswith("09:00:00-04:00\nfold= 1 -> 1\nFIXED\n")
+    assert done.returncode == 1
+
+
+def test_containment_prints_what_it_restored():
+    done = python("fixed/containment.py")
+    assert done.stdout.splitlines() == [
+        "restored_tz= zoneinfo.ZoneInfo(key='America/New_York')",
+        "next_day= 2026-03-08 09:00:00-04:00",
+        "fold= 1 -> 1",
+        "CONTAINMENT_OK",
+    ]
+    assert done.returncode == 0
+
+
+SERIALIZER = "from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer as S\n"
+
+
+def test_containment_says_so_when_a_value_comes_back_different():
+    swap = "old = S.loads_typed; S.loads_typed = lambda *a: old(*a) | {'zone': 'America/Toronto'}"
+    done = after(SERIALIZER + swap, "fixed/containment.py")
+    assert (done.stdout.splitlines()[-1], done.returncode) == ("CONTAINMENT_FAILED", 1)
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize(
+    ("prelude", "cause"),
+    [
+        ("import sys; sys.modules['langgraph'] = None", "langgraph"),
+        ("import sys; sys.modules['tzdata'] = None", "America/New_York"),
+        (SERIALIZER + "S.dumps_typed = lambda *_: 1 / 0", "ZeroDivisionError"),
+    ],
+    ids=["no package", "no zone data", "the serializer raises"],
+)
+def test_what_cannot_be_tested_is_an_error_with_cause_and_remedy(script, prelude, cause):
+    done = after(prelude, script, PYTHONTZPATH="")
+    *_, why, remedy, last = done.stdout.splitlines()
+    assert cause in why
+    assert remedy.startswith("remedy: pip install")
+    assert (last, done.returncode) == ("ERROR", 125)
