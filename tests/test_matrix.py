@@ -71,7 +71,7 @@ def test_two_runs_at_once_write_the_same_bytes_whatever_the_callers_variables(ch
     ("lock", "says"),
     [
         (f"{PACKAGE}==0.0.999\n", "no environment"),
-        (f"{PACKAGE}==1.0.9\n", "No module named"),
+        (f"{PACKAGE}==1.0.9\ntzdata==2022.5\n", "No module named"),
         (releases.lock("1.0.8").text, "1.0.8 is installed in place of 1.0.9"),
     ],
     ids=["does not install", "does not import", "another release"],

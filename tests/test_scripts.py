@@ -75,3 +75,9 @@ def test_what_cannot_be_tested_is_an_error_with_cause_and_remedy(script, prelude
     assert cause in why
     assert remedy.startswith("remedy: pip install")
     assert (last, done.returncode) == ("ERROR", 125)
+
+
+@pytest.mark.parametrize(("module", "status"), [("matrix", 125), ("fixed.audit", 2)])
+def test_a_command_without_its_packages_says_how_to_get_them(module, status):
+    done = python("-S", "-m", module)
+    assert (done.returncode, "pip install -r" in done.stderr) == (status, True)

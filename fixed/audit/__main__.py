@@ -1,3 +1,8 @@
-from .cli import main
+import sys
 
-raise SystemExit(main())
+try:
+    from .cli import main
+except ModuleNotFoundError as error:  # a traceback would exit 1, which is a verdict
+    print(f"error: {error}. Run: pip install -r requirements.txt", file=sys.stderr)
+    sys.exit(2)
+sys.exit(main())

@@ -80,7 +80,7 @@ def _audit(database: Database, thread: str | None, history: bool, report: Report
     for checkpoint in checkpoints:
         report.checkpoints.add(checkpoint.thread)
         for searched in scan(database, checkpoint, history):
-            report.add(searched)
+            report.add(*searched)
         if not terminal and report.checkpoints.count % 20_000 == 0:
             print(f"{report.checkpoints.count:,} checkpoints read", file=sys.stderr)
     if thread is not None and not report.checkpoints.count:

@@ -18,7 +18,7 @@ class Checkpoint(NamedTuple):
     parent: str | None
     metadata: bytes | str | None  # JSON
     state: Sequence[Blob]
-    writes: Sequence[Blob]  # in the order in which LangGraph applies them
+    writes: Sequence[Blob]
 
 
 class Database(Protocol):
@@ -27,7 +27,8 @@ class Database(Protocol):
     def checkpoints(self, thread: str | None, history: bool) -> Iterator[Checkpoint]:
         """Stream in primary-key order."""
 
-    def parent(self, child: Checkpoint) -> Checkpoint | None: ...
+    def parent(self, child: Checkpoint) -> Checkpoint | None:
+        """With its writes in the order in which LangGraph applies them."""
 
 
 PRIMARY_KEY_ORDER = "ORDER BY c.thread_id, c.checkpoint_ns, c.checkpoint_id"

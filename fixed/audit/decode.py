@@ -2,8 +2,9 @@
 
 import json
 import os
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import ormsgpack
 
@@ -19,12 +20,14 @@ class Unreadable(Exception):
     """The message names the kind of problem, and never quotes stored data."""
 
 
-class Found(NamedTuple):
+@dataclass(slots=True)
+class Found:
     path: Path
     text: str
     value: datetime
     type: str
     zone_stored: bool  # packed in the published form, or written by a fixed serializer
+    json_wire: bool
 
 
 class Ext:
@@ -102,9 +105,10 @@ def overwrites(value: Any) -> bool:
 class Search:
     """Collects datetimes, and the places it could not read. One bad place hides no other."""
 
-    __slots__ = ("found", "problems")
+    __slots__ = ("found", "json_wire", "problems")
 
     def __init__(self) -> None:
+        self.json_wire = False  # the wire type of the value that is being visited
         self.found: list[Found] = []
         self.problems: list[tuple[Path, str]] = []
 
@@ -168,10 +172,10 @@ class Search:
         self._fields(rest, path, depth)
 
     def _datetime(self, text: Any, names: list[Any], path: Path, zone_stored: bool) -> None:
-        if text == "NaT" or names[-1:] in (["date"], ["time"]):
-            return
         try:
             value, name = datetime.fromisoformat(text), ".".join(names)
         except (ValueError, TypeError):
+            if text == "NaT":  # pandas' missing value
+                return
             raise Unreadable("corrupt") from None
-        self.found.append(Found(path, text, value, name, zone_stored))
+        self.found.append(Found(path, text, value, name, zone_stored, self.json_wire))

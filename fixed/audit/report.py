@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 
 from . import zones
 from .database import Checkpoint
-from .decode import Found, Path
-from .scan import Searched
+from .decode import Found, Path, Search
 
 EXAMPLES = 3
 MOST_GROUPS = 30
 MANUAL = 'docs/containment.md, "Migrate old threads"'
+_to_json = json.JSONEncoder(default=str, check_circular=False).encode
 
 
 def inert(text: object) -> str:
@@ -88,27 +88,27 @@ class Report:
         self.unreadable: dict[str, Group] = {}
         self.json_wire = 0
 
-    def add(self, searched: Searched) -> None:
-        for found in searched.found:
-            self.json_wire += searched.json_wire
+    def add(self, checkpoint: Checkpoint, source: str, search: Search) -> None:
+        for found in search.found:
+            self.json_wire += found.json_wire
             if zones.is_suspect(found, self.zone):
-                self._suspect(searched, found)
-        for path, problem in searched.problems:
-            group, checkpoint = _group(self.unreadable, problem), searched.checkpoint
+                self._suspect(checkpoint, source, found)
+        for path, problem in search.problems:
+            group = _group(self.unreadable, problem)
             place = f"{_place(checkpoint, path)}, checkpoint {_short(checkpoint.id)}"
             if group.add(checkpoint.thread):
                 group.examples.append(place)
             if self.as_json:
                 print(f"unreadable ({inert(problem)}): {place}", file=sys.stderr)
 
-    def _suspect(self, searched: Searched, found: Found) -> None:
-        checkpoint, path = searched.checkpoint, found.path
+    def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
+        path = found.path
         about = zones.assess(found.text, self.zone) if self.zone else {}
         # A graph's input is stored under __start__, and belongs to the field that it names.
         name = path[1] if path[0] == "__start__" and path[1:] and type(path[1]) is str else path[0]
         group = _group(self.fields, str(name))
         group.misfits += about.get("fits") is False
-        if group.add(checkpoint.thread):
+        if group.add(checkpoint.thread) and not self.as_json:
             advice = f"\n      {inert(_advice(about))}" if about else ""
             group.examples.append(f"{_place(checkpoint, path)} = {_short(found.text)}{advice}")
         if self.as_json:
@@ -119,10 +119,10 @@ class Report:
                 "path": dotted(path),
                 "value": found.text,
                 "type": found.type,
-                "source": searched.source,
-                "reads_as_none": searched.json_wire,
+                "source": source,
+                "reads_as_none": found.json_wire,
             }
-            print(json.dumps(line | about, default=str))
+            sys.stdout.write(_to_json(line | about) + "\n")
 
     def _table(self) -> list[str]:
         rows = [["state field", "suspects", "threads", "do not fit"]]
@@ -164,7 +164,7 @@ class Report:
             ask = "" if self.zone else "\nIf your records give the zone, run again with --zone KEY."
             parts.append(
                 "A suspect is not proof: a deliberate fixed offset is stored just like a lost zone."
-                f"{ask}\nNext: call recover() inside the node that reads the value. See {MANUAL}."
+                f"{ask}\nNext: call recover() inside the node that reads the value.\nSee {MANUAL}."
             )
         elif not self.zone:
             parts.append(

@@ -1,26 +1,17 @@
 """Decide which stored values make up a checkpoint, and search them."""
 
 import json
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from .database import Checkpoint, Database
-from .decode import Found, Path, Search, Unreadable, load, overwrites
+from .database import Blob, Checkpoint, Database
+from .decode import Search, Unreadable, load, overwrites
 
-
-class Searched(NamedTuple):
-    checkpoint: Checkpoint
-    source: str  # "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint
-    json_wire: bool
-    found: list[Found]
-    problems: list[tuple[Path, str]]
-
-
-class Value(NamedTuple):
-    channel: str | None  # None where a whole checkpoint was unreadable
-    kind: str | None
-    content: Any
-    problem: str = ""
+# Channel, wire type, and the content or why there is none. The channel is None where a whole
+# checkpoint was unreadable.
+Value = tuple[str | None, str | None, Any]
+# The source is "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint.
+Searched = tuple[Checkpoint, str, Search]
 
 
 def _channels(checkpoint: Any) -> dict[str, Any]:
@@ -32,60 +23,59 @@ def _channels(checkpoint: Any) -> dict[str, Any]:
     return channels
 
 
-def _values(checkpoint: Checkpoint, part: str) -> list[Value]:
-    values = []
-    for channel, kind, data in getattr(checkpoint, part):
+def _values(blobs: Sequence[Blob]) -> list[Value]:
+    values: list[Value] = []
+    for channel, kind, data in blobs:
         try:
-            content = load(kind, data)
             if channel is None:
-                values += [Value(name, kind, one) for name, one in _channels(content).items()]
+                for name, content in _channels(load(kind, data)).items():
+                    values.append((name, kind, content))
             else:
-                values.append(Value(channel, kind, content))
+                values.append((channel, kind, None if kind == "null" else load(kind, data)))
         except Unreadable as problem:
-            values.append(Value(channel, kind, None, str(problem)))
+            values.append((channel, kind, problem))
     return values
 
 
-def _search(checkpoint: Checkpoint, source: str, values: list[Value]) -> Iterator[Searched]:
+def _search(values: list[Value]) -> Search:
     search = Search()
-    for channel, kind, content, problem in values:
-        if problem:
-            search.problems.append((() if channel is None else (channel,), problem))
-        search.visit(content, (channel,))
-        if search.found or search.problems:
-            json_wire = str(kind).startswith("json")
-            yield Searched(checkpoint, source, json_wire, search.found, search.problems)
-            search = Search()
+    for channel, kind, content in values:
+        if type(content) is Unreadable:
+            search.problems.append((() if channel is None else (channel,), str(content)))
+        elif content is not None:
+            search.json_wire = kind != "msgpack" and str(kind).startswith("json")
+            search.visit(content, (channel,))
+    return search
 
 
 def _deltas(database: Database, newest: Checkpoint, state: list[Value]) -> Iterator[Searched]:
     """A DeltaChannel's value is its last snapshot or overwrite, and the writes since then."""
     try:
         counters = json.loads(newest.metadata or "{}").get("counters_since_delta_snapshot")
-        wanted = set(counters or ()) - {value.channel for value in state}
+        wanted = set(counters or ()) - {channel for channel, _, _ in state}
     except (ValueError, TypeError, AttributeError, RecursionError):
-        yield Searched(newest, "state", False, [], [(("metadata",), "corrupt")])
+        yield newest, "state", _search([("metadata", None, Unreadable("corrupt"))])
         return
     child, seen = newest, {newest.id}
     while wanted and child.parent not in seen and (ancestor := database.parent(child)):
         parts = []
-        for value in reversed(_values(ancestor, "writes")):
-            if value.channel in wanted:
-                parts.append(value)
-                if overwrites(value.content):
-                    wanted.remove(value.channel)
-        for value in _values(ancestor, "state"):
-            if value.channel in wanted or (wanted and value.channel is None):
-                parts.append(value)
-                wanted.discard(value.channel)
-        yield from _search(ancestor, "delta", parts[::-1])
+        for channel, kind, content in reversed(_values(ancestor.writes)):
+            if channel in wanted:
+                parts.append((channel, kind, content))
+                if overwrites(content):
+                    wanted.remove(channel)
+        for channel, kind, content in _values(ancestor.state):
+            if channel in wanted or (wanted and channel is None):
+                parts.append((channel, kind, content))
+                wanted.discard(channel)
+        yield ancestor, "delta", _search(parts[::-1])
         seen.add(ancestor.id)
         child = ancestor
 
 
 def scan(database: Database, checkpoint: Checkpoint, history: bool) -> Iterator[Searched]:
-    state = _values(checkpoint, "state")
-    yield from _search(checkpoint, "state", state)
-    yield from _search(checkpoint, "write", _values(checkpoint, "writes"))
+    state = _values(checkpoint.state)
+    yield checkpoint, "state", _search(state)
+    yield checkpoint, "write", _search(_values(checkpoint.writes))
     if not history:  # with history, the ancestors have their own turn
         yield from _deltas(database, checkpoint, state)

@@ -15,6 +15,7 @@ _SELECT = (
     "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
     "CAST(metadata AS BLOB), type, CAST(checkpoint AS BLOB) FROM checkpoints c"
 )
+_BY_KEY = database.by_key("?")
 
 
 class SQLite:
@@ -22,18 +23,18 @@ class SQLite:
         self._query = connection.execute
         self._query("BEGIN")  # one snapshot for the whole audit
         database.check_layout(self._columns("checkpoints"))
-        self._writes = (
-            f"SELECT channel, type, CAST(value AS BLOB) FROM writes {database.by_key('?')} "
-            f"ORDER BY {database.write_order(self._columns('writes'))}"
-        )
+        self._write_order = f"ORDER BY {database.write_order(self._columns('writes'))}"
 
     def _columns(self, table: str) -> set[str]:
         return {name for (name,) in self._query("SELECT name FROM pragma_table_info(?)", [table])}
 
-    def _read(self, clauses: str, values: Sequence[str | None]) -> Iterator[Checkpoint]:
+    def _read(
+        self, clauses: str, values: Sequence[str | None], order: str = ""
+    ) -> Iterator[Checkpoint]:
+        its_writes = f"SELECT channel, type, CAST(value AS BLOB) FROM writes {_BY_KEY} {order}"
         for row in self._query(f"{_SELECT} {clauses}", values):
             thread, namespace, id_, parent, metadata, kind, data = row
-            writes = self._query(self._writes, row[:3]).fetchall()
+            writes = self._query(its_writes, row[:3]).fetchall()
             yield Checkpoint(thread, namespace, id_, parent, metadata, [(None, kind, data)], writes)
 
     def count(self, thread: str | None, history: bool) -> int:
@@ -46,7 +47,7 @@ class SQLite:
 
     def parent(self, child: Checkpoint) -> Checkpoint | None:
         key = [child.thread, child.namespace, child.parent]
-        return next(self._read(database.by_key("?"), key), None)
+        return next(self._read(_BY_KEY, key, self._write_order), None)
 
 
 def _fingerprint(path: Path) -> dict[str, tuple[int, int, int]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import environments, releases
 from ..environments import Environment
 from ..probing import Observed, probe
-from ..processes import CannotTest, Failed, fan_out
+from ..processes import Failed, fan_out
 from ..releases import PACKAGE
 from ..survey import probe_grid
 from . import inputs, patches, sources
@@ -72,8 +72,11 @@ def gather(candidates: Mapping[str, str], workers: int, grid: Observed | None = 
     try:
         sdist = patches.sdist(today.name)
         old_rules = environments.ensure(inputs.OLD_RULES).site_packages
+        newest = environments.ensure(extras)
     except Failed as error:
-        raise CannotTest(f"cannot fetch what the judge needs: {error}") from None
+        for one in (today, *others):
+            one.refusal = Failed(f"cannot set up the newest release: {error}")
+        return Evidence(today, others, {})
 
     with tempfile.TemporaryDirectory(prefix="langgraph-dst-") as scratch:
         jobs: dict[str, Callable[[], None]] = {}
@@ -81,10 +84,8 @@ def gather(candidates: Mapping[str, str], workers: int, grid: Observed | None = 
             folder = Path(scratch, str(number))
             build = partial(sources.install, candidates[one.name], extras, sdist, folder)
             jobs[one.label] = partial(_set_up, one, build)
-        jobs[today.label] = partial(_set_up, today, lambda: (environments.ensure(extras), []))
+        jobs[today.label] = partial(_set_up, today, lambda: (newest, []))
         fan_out("install", jobs, workers)
-        if today.refusal:
-            raise CannotTest(f"no environment for the newest release: {today.refusal}")
         subjects = [one for one in (today, *others) if one.environment]
         if len(subjects) == 1 and grid is None:  # a lone candidate, and nothing to judge
             return Evidence(today, others, {})

@@ -22,7 +22,7 @@ def drift(reach: Reach) -> str:
         for fired in (reach.reminder, reach.reminder_packed)
     )
     hours = [[time.hour + time.minute / 60 for time in line] for line in (raw, packed)]
-    low, high = min(map(min, hours)) - 1, max(map(max, hours)) + 1
+    low, high = min(map(min, hours)) - 4, max(map(max, hours)) + 4  # so that ticks are whole hours
     days = [f"{time:%m-%d}" for time in packed]
     chart = [
         "```mermaid",
