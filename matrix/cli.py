@@ -91,8 +91,8 @@ def _run(argv: Sequence[str] | None) -> int:
 
 def guarded(command: Callable[[], int]) -> int:
     """Run a command so that a kill unwinds like Ctrl-C, and a known failure is one message."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # nohup keeps its meaning
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) is signal.SIG_DFL:  # heed nohup
             signal.signal(number, signal.default_int_handler)
     try:
         return command()

@@ -63,7 +63,8 @@ def apply(patch: Path, archive: Path, folder: Path) -> tuple[Path, list[str]]:
     }
 
     def git_apply(*options: str) -> Finished:
-        done = run(["git", "apply", *options, str(copy)], seconds=60, env=env, cwd=folder)
+        command = ["git", "apply", "--whitespace=nowarn", *options, str(copy)]
+        done = run(command, seconds=60, env=env, cwd=folder)
         if done.failure:
             raise DoesNotApply(f"the patch does not apply: {reason(done.stderr)}")
         return done

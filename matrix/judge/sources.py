@@ -1,5 +1,6 @@
 """Install a candidate, from a patch or from anything pip takes, in an environment of its own."""
 
+import os
 import re
 from pathlib import Path
 
@@ -16,17 +17,10 @@ from .patches import IN_MONOREPO
 _ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar")
 
 
-def _is(kind: str, source: str) -> bool:
-    try:
-        return bool(getattr(Path(source).expanduser(), kind)())
-    except OSError:  # such as a URL that is too long for a file name
-        return False
-
-
 def _requirements(source: str) -> list[str]:
     """What to ask uv for, in order, until one installs."""
-    if _is("exists", source):
-        path = Path(source).expanduser().resolve()
+    if os.path.exists(source):
+        path = Path(source).resolve()
         path = path / IN_MONOREPO if (path / IN_MONOREPO).is_dir() else path
         return [f"{PACKAGE} @ {path.as_uri()}"]
     if re.match(r"[\w+]+://", source):
@@ -45,9 +39,9 @@ def _requirements(source: str) -> list[str]:
 def install(source: str, extras: Lock, sdist: Path, folder: Path) -> tuple[Environment, list[str]]:
     """Return the environment, and the files of a patch that were skipped."""
     skipped: list[str] = []
-    options = []
-    if _is("is_file", source) and not source.endswith(_ARCHIVES):
-        package, skipped = patches.apply(Path(source).expanduser(), sdist, folder / "source")
+    source, options = os.path.expanduser(source), []
+    if os.path.isfile(source) and not source.endswith(_ARCHIVES):
+        package, skipped = patches.apply(Path(source), sdist, folder / "source")
         source = str(package)
         options.append("--no-build-isolation")  # the lock has the build backend: no index needed
     requirements = _requirements(source)
