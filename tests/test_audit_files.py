@@ -136,6 +136,7 @@ def test_a_damaged_file_is_never_called_clean(file):
         (["text"], "not a database"),
         (["other.sqlite"], "no LangGraph checkpoint tables"),
         (["good.sqlite", "--zone", "Europe/Lodnon"], "Did you mean 'Europe/London'"),
+        (["postgres:/me:hunter2@127.0.0.1/db"], "DB must be"),
         (["mysql://me:hunter2@127.0.0.1/db"], "DB must be"),
         (["good.sqlite", "postgres://me:hunter2@127.0.0.1/db"], "unexpected arguments"),
         (["postgres://me:hunter2@127.0.0.1:{port}/db"], "refused"),

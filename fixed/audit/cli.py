@@ -18,7 +18,7 @@ from .report import Report, inert
 from .scan import scan
 
 NO_SUSPECTS, SUSPECTS, UNREADABLE = 0, 1, 2
-_ADDRESS = re.compile(r"://|\b(host|dbname|user|password)\s*=")
+_ADDRESS = re.compile(r"://|:\S+@|\b(host|dbname|user|password)\s*=")
 
 
 def _complain(message: object) -> int:
@@ -57,7 +57,7 @@ def _connect(given: str) -> AbstractContextManager[Database]:
         # Settings hold both raw paths and quoted ones, with or without options after a "?".
         paths = [url[1], url[1].partition("?")[0], unquote(url[1].partition("?")[0])]
         return sqlite.connect(next(filter(os.path.exists, paths), paths[1]))
-    if "://" in address and not re.match(r"(?i)postgres(ql)?(\+\w+)?://", address):
+    if not re.match(r"(?i)postgres(ql)?(\+\w+)?://|\w+\s*=", address):
         raise AuditError("DB must be a file, sqlite:///PATH or postgresql://USER@HOST/DATABASE")
     try:
         from . import postgres

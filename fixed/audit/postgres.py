@@ -110,7 +110,10 @@ def _conninfo(address: str) -> str:
         parts = None
     # With a bare @ or / in the password, part of it is taken for the host or the database.
     if parts is None or "@" in f"{parts.get('host')}{parts.get('port')}{parts.get('dbname')}":
-        raise AuditError("not a valid PostgreSQL URI. Percent-encode any @, / or % in its password")
+        raise AuditError(
+            "not a valid PostgreSQL URI. Percent-encode any @, / or % in its password, "
+            "and check its options"
+        )
     return make_conninfo(plain, connect_timeout=parts.get("connect_timeout", 10))
 
 
