@@ -37,12 +37,12 @@ def cache() -> Path:
     return Path(chosen).absolute() if chosen else user_cache_path("langgraph-dst")
 
 
-def build(environment: Environment, requirements: str, *options: str) -> None:
+def _build(environment: Environment, requirements: str) -> None:
     shutil.rmtree(environment.folder, ignore_errors=True)
     index.uv("venv", "--no-project", "--python", index.interpreter(), environment.folder)
     listing = environment.folder / "requirements.txt"
     listing.write_text(requirements, encoding="utf-8")
-    index.uv_cached("pip", "sync", "--python", environment.python, *options, listing)
+    index.uv_cached("pip", "sync", "--python", environment.python, listing)
 
 
 def ensure(lock: Lock) -> Environment:
@@ -52,6 +52,6 @@ def ensure(lock: Lock) -> Environment:
     environment = Environment(home / "venv", lock)
     with exclusive(home):
         if not (environment.ready.exists() and environment.python.exists()):
-            build(environment, lock.text)
+            _build(environment, lock.text)
             environment.ready.touch()
     return environment

@@ -82,7 +82,7 @@ def gather(candidates: Mapping[str, str], workers: int, grid: Observed | None = 
         jobs: dict[str, Callable[[], None]] = {}
         for number, one in enumerate(others):
             folder = Path(scratch, str(number))
-            build = partial(sources.install, candidates[one.name], extras, sdist, folder)
+            build = partial(sources.install, candidates[one.name], newest, sdist, folder)
             jobs[one.label] = partial(_set_up, one, build)
         jobs[today.label] = partial(_set_up, today, lambda: (newest, []))
         fan_out("install", jobs, workers)

@@ -2,15 +2,16 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from .. import environments, index
+from .. import index
 from ..environments import Environment
 from ..processes import Failed
-from ..releases import PACKAGE, Lock
+from ..releases import PACKAGE
 from . import patches
 from .patches import IN_MONOREPO
 
@@ -36,7 +37,9 @@ def _requirements(source: str) -> list[str]:
     raise Failed(f"no such file or folder, and neither a URL nor a requirement for {PACKAGE}")
 
 
-def install(source: str, extras: Lock, sdist: Path, folder: Path) -> tuple[Environment, list[str]]:
+def install(
+    source: str, newest: Environment, sdist: Path, folder: Path
+) -> tuple[Environment, list[str]]:
     """Return the environment, and the files of a patch that were skipped."""
     skipped: list[str] = []
     source, options = os.path.expanduser(source), []
@@ -46,13 +49,17 @@ def install(source: str, extras: Lock, sdist: Path, folder: Path) -> tuple[Envir
         options.append("--no-build-isolation")  # the lock has the build backend: no index needed
     requirements = _requirements(source)
 
-    # Copies, and a cache of its own: uv links installed files to its cache, and would also
+    # Real copies, and a cache of its own: uv links installed files to its cache, and would also
     # serve a stale build of a checkout that has since been edited.
-    environment = Environment(folder / "venv", None)
-    others = re.sub(rf"(?m)^{PACKAGE}==.*\n", "", extras.text)
-    environments.build(environment, others, "--link-mode=copy")
+    environment, own_cache = Environment(folder / "venv", None), f"--cache-dir={folder / 'cache'}"
+    index.uv("venv", own_cache, "--no-project", "--python", index.interpreter(), environment.folder)
+    no_bytecode = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(
+        newest.site_packages, environment.site_packages, ignore=no_bytecode, dirs_exist_ok=True
+    )
+    index.uv("pip", "uninstall", own_cache, "--python", environment.python, PACKAGE)
     (folder / "never.txt").write_text("redis\n")
-    options += [f"--cache-dir={folder / 'cache'}", f"--excludes={folder / 'never.txt'}"]
+    options += [own_cache, f"--excludes={folder / 'never.txt'}"]
     failures = []
     for requirement in requirements:
         try:
