@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest.mock import patch
 
-from .. import commands, index, releases, verdicts
+from .. import commands, environments, index, releases, verdicts
 from ..judge import checks, evidence
 from ..processes import Failed, run
 from ..results import Results, Verdict
@@ -65,8 +65,9 @@ def _verdict() -> Results:
 
 def compare() -> Iterator[str]:
     count = len(releases.versions())
-    # Beside uv's cache, or uv would have to copy files where it normally links them.
-    with tempfile.TemporaryDirectory(dir=Path(index.uv("cache", "dir").strip()).parent) as folder:
+    # Where the environments normally are: on another disk, uv would copy what it normally links.
+    environments.cache().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=environments.cache()) as folder:
         scratch = Path(folder)
         _cost(lambda: commands.full_run(JOBS), scratch / "download")  # fetch everything, untimed
         baseline = _baseline(scratch)
