@@ -54,3 +54,11 @@ def eventually(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def commit_all(folder, branch="main"):
+    """Make the folder a git repository, and return its URL as pip takes it."""
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (f"init -q -b {branch}", "add -A", "commit -qm test"):
+        subprocess.run([*git, *command.split()], check=True)
+    return f"git+{folder.as_uri()}"

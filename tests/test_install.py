@@ -1,10 +1,9 @@
 """The installed package, outside the checkout."""
 
 import shutil
-import subprocess
 
 import pytest
-from helpers import ROOT, python
+from helpers import ROOT, commit_all, python
 
 from matrix import index
 
@@ -17,10 +16,7 @@ def test_the_commands_work_from_any_folder(kind, checkout, tmp_path):
         index.uv("build", "--wheel", "--out-dir", tmp_path, checkout)
         source = next(tmp_path.glob("*.whl"))
     else:
-        git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-        for command in ("init -q", "add -A", "commit -qm test"):
-            subprocess.run([*git, *command.split()], check=True)
-        source = f"git+{checkout.as_uri()}"
+        source = commit_all(checkout)
     venv, elsewhere = tmp_path / "venv", tmp_path / "elsewhere"
     index.uv("venv", "--no-project", "--python", index.interpreter(), venv)
     index.uv("pip", "install", "--python", venv, "-c", ROOT / "requirements.txt", source)

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import ROOT, python
+from helpers import ROOT, commit_all, python
 
 from matrix import releases, results
 from matrix.judge import checks, evidence, patches, sources
@@ -136,10 +136,7 @@ def test_a_patch_for_another_package_is_refused(sdist, tmp_path):
 def test_a_git_url_with_a_branch_installs(monorepo, fragment, patched, extras, sdist, tmp_path):
     repository = tmp_path / "repository"
     shutil.copytree(patched, repository / "libs/checkpoint" if monorepo else repository)
-    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for command in ("init -q -b fix", "add -A", "commit -qm fix"):
-        subprocess.run([*git, *command.split()], check=True)
-    url = f"git+{repository.as_uri()}@fix{fragment}"
+    url = f"{commit_all(repository, 'fix')}@fix{fragment}"
     environment, _ = sources.install(url, extras, sdist, tmp_path / "work")
     assert (environment.site_packages / SERDE).read_text() == (patched / SERDE).read_text()
     assert not list(environment.site_packages.glob("redis*"))

@@ -36,11 +36,12 @@ class Evidence:
 
 def _look(subject: Subject, label: str, *names: str, **request: object) -> None:
     assert subject.environment is not None
-    subject.seen[label] = (
-        probe_grid(subject.environment)
-        if label == "grid"
-        else probe(subject.environment, *names, request=request, seconds=600)
-    )
+    subject.seen[label] = probe(subject.environment, *names, request=request, seconds=600)
+
+
+def _look_at_grid(subject: Subject) -> None:
+    assert subject.environment is not None
+    subject.seen["grid"] = probe_grid(subject.environment)
 
 
 def _written(observed: Observed, *only: str) -> dict[str, object]:
@@ -96,7 +97,7 @@ def gather(candidates: Mapping[str, str], workers: int, grid: Observed | None = 
         for one in subjects:
             label = one.label
             if "grid" not in one.seen:
-                jobs[f"{label}: grid"] = partial(_look, one, "grid")
+                jobs[f"{label}: grid"] = partial(_look_at_grid, one)
             jobs[f"{label}: tests"] = partial(
                 _look, one, "tests", "upstream_tests", sdist=str(sdist)
             )

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import shutil
 import tarfile
 import tempfile
 from pathlib import Path
@@ -20,15 +21,18 @@ class DoesNotApply(Failed):
 
 
 def sdist(version: str) -> Path:
+    """The release's sdist, unpacked once in the cache. Work on a copy of it."""
     folder = environments.cache() / "sdists"
-    archive = folder / f"{version}.tar.gz"
+    unpacked = folder / version
     with exclusive(folder):
-        if not archive.exists():
+        if not unpacked.exists():
             with tempfile.TemporaryDirectory(dir=folder) as download:
                 wanted = (f"--no-binary={PACKAGE}", f"{PACKAGE}=={version}")
                 index.pip("download", "--no-deps", "--dest", download, *wanted)
-                next(Path(download).iterdir()).replace(archive)
-    return archive
+                archive, draft = next(Path(download).iterdir()), Path(download, "unpacked")
+                _unpack(archive, draft)
+                draft.replace(unpacked)
+    return unpacked
 
 
 def _unpack(archive: Path, folder: Path) -> None:
@@ -48,10 +52,10 @@ def _as_git_wrote_it(data: bytes) -> bytes:
     return data if data.endswith(b"\n") else data + b"\n"
 
 
-def apply(patch: Path, archive: Path, folder: Path) -> tuple[Path, list[str]]:
+def apply(patch: Path, release: Path, folder: Path) -> tuple[Path, list[str]]:
     """Return the patched package inside `folder`, and the patch's files that lie outside it."""
     package, copy = folder / IN_MONOREPO, folder / "candidate.patch"
-    _unpack(archive, package)
+    shutil.copytree(release, package)
     try:
         copy.write_bytes(_as_git_wrote_it(patch.read_bytes()))
     except OSError as error:

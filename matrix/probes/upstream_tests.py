@@ -1,8 +1,8 @@
 """Run the tests of the release's own sdist against whatever is installed."""
 
 import gc
-import tarfile
-from pathlib import Path, PurePosixPath
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -24,27 +24,20 @@ class Outcomes:
 
 def observe(request: Request) -> Facts:
     gc.enable()
-    # Only the tests are unpacked, so they import the installed package and not the sdist's.
-    # tests/test_redis_cache.py flushes the Redis on localhost: it never even reaches the disk.
-    left_out = []
-    with tarfile.open(request["sdist"]) as sdist:
-        for member in sdist:
-            parts = PurePosixPath(member.name).parts[1:]
-            if not member.isfile() or ".." in parts or parts[0] not in ("tests", "pyproject.toml"):
-                continue
-            target = Path(*parts)
-            if "redis" in target.name:
-                left_out.append(str(target))
-            elif content := sdist.extractfile(member):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content.read())
+    # Only the tests are copied, so they import the installed package and not the sdist's.
+    # tests/test_redis_cache.py flushes the Redis on localhost: pytest never gets to see it.
+    sdist, redis = Path(request["sdist"]), "*redis*"
+    shutil.copy(sdist / "pyproject.toml", ".")
+    shutil.copytree(sdist / "tests", "tests", ignore=shutil.ignore_patterns(redis))
+    left_out = sorted(str(path.relative_to(sdist)) for path in (sdist / "tests").rglob(redis))
     outcomes = Outcomes()
     options = [
         "--assert=plain",
         "--tb=line",
         "--continue-on-collection-errors",
         "-pno:cacheprovider",
+        "-pno:langsmith_plugin",
     ]
-    pytest.main([*options, "-pno:langsmith_plugin", "tests"], plugins=[outcomes])
+    pytest.main([*options, "tests"], plugins=[outcomes])
     passed = sorted(set(outcomes.passed).difference(outcomes.failed))
     yield "tests", {"passed": passed, "failed": outcomes.failed, "left out": left_out}
