@@ -61,7 +61,10 @@ def every_transition(subject: Subject, evidence: Evidence) -> Check:
     if not sweep["cases"]:
         raise Failed("the sweep found no transition")
     failures = [(tally["input"], outcome(tally["trip"]))] if tally["failures"] else []
-    return _verdict(failures, "", f"{tally['failures'] / sweep['cases']:.0%} of the cases")
+    count, total = tally["failures"], sweep["cases"]
+    return _verdict(
+        failures, "", "every case" if count == total else f"{count:,} of {total:,} cases"
+    )
 
 
 def no_new_failure(subject: Subject, evidence: Evidence) -> Check:

@@ -31,8 +31,9 @@ def _effect_and_cause(example: Example) -> list[str]:
     before, after = (said[name][11:16] for name in ("before_plus1", "after_plus1"))
     lines = [
         f"**{before} → {after}.** 09:00 in New York plus one day is {code(said['before_plus1'])} "
-        f"before a checkpoint and {code(said['after_plus1'])} after it. Fold goes "
-        f"{code(said['fold'])}, nothing raises, and `==` is {code(said['equal'])}."
+        f"before a checkpoint and {code(said['after_plus1'])} after it. Nothing "
+        f"raises, and the restored value's `==` is {code(said['equal'])}. In a repeated hour, fold "
+        f"goes {code(said['fold'])}."
     ]
     if example.line:
         lines.append(
