@@ -1,8 +1,8 @@
 # /// script
 # requires-python = ">=3.11"
 # dependencies = [
-#   "nox>=2026.10.20", "packaging", "pip>=23.2", "platformdirs", "psutil", "pydantic>=2.7",
-#   "tqdm", "uv>=0.13",
+#   "backports.tarfile", "nox>=2026.10.20", "packaging", "pip>=23.2", "platformdirs", "psutil",
+#   "pydantic>=2.7", "tqdm", "typeguard>=4.4", "uv>=0.13", "webencodings",
 # ]
 # ///
 """The project's commands. `nox -l` lists them."""
@@ -68,8 +68,9 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on all code, and strict mypy on the source."""
+    """Run ruff on all code, and strict mypy and the import rules on the source."""
     session.install(*DEV)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy", "repro", "fixed", "matrix", "noxfile.py")
+    session.run("lint-imports", "--no-cache")

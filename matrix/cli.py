@@ -1,18 +1,22 @@
 """The command line: arguments, signals and exit statuses."""
 
 import argparse
+import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
 if sys.platform == "win32":
-    sys.exit("The matrix needs Linux or macOS. On Windows, run it in WSL.")
+    print("The matrix needs Linux or macOS. On Windows, run it in WSL.", file=sys.stderr)
+    sys.exit(125)
 
 from . import commands, postgres, releases
-from .processes import CannotTest
+from .processes import CannotTest, Failed
 from .releases import ROOT
 from .text import inert
 
@@ -48,21 +52,21 @@ def _parser() -> _Parser:
     return parser
 
 
-def _move_out_of_process_list(uri: str) -> None:
-    """Start again with the URI in the environment, where other users cannot read its password."""
-    os.environ[postgres.VARIABLE] = uri
-    rest = [word for word in sys.orig_argv if not word.startswith("--postgres=")]
-    while "--postgres" in rest:
-        del rest[(place := rest.index("--postgres")) : place + 2]
-    if rest != sys.orig_argv:
-        os.execv(sys.executable, [sys.executable, *rest[1:]])
+@contextmanager
+def _using_server(uri: str | None) -> Iterator[None]:
+    """Hand the URI on as the variable, and leave a calling program's variables as they were."""
+    before = os.environ.get(postgres.VARIABLE)
+    if uri:
+        os.environ[postgres.VARIABLE] = uri
+    try:
+        yield
+    finally:
+        os.environ.pop(postgres.VARIABLE, None)
+        if before is not None:
+            os.environ[postgres.VARIABLE] = before
 
 
-def _run(argv: Sequence[str] | None) -> int:
-    parser = _parser()
-    args = parser.parse_args(argv)
-    if args.postgres:
-        _move_out_of_process_list(args.postgres)
+def _run(parser: _Parser, args: argparse.Namespace) -> int:
     if args.candidate is not None and (args.only or args.check or not args.candidate.strip()):
         parser.error("--candidate needs a source, and goes with neither --only nor --check")
     if args.check and args.output:
@@ -85,24 +89,58 @@ def _run(argv: Sequence[str] | None) -> int:
     if args.candidate:
         return commands.judge(args.candidate, workers, args.output)
     if args.check:
-        return commands.check(only, workers)
+        return commands.check(only, workers, require_postgres=args.require_postgres)
     return commands.regenerate(only, workers, args.output)
 
 
+@contextmanager
+def _kill_unwinds_like_ctrl_c() -> Iterator[None]:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # heed nohup
+        numbers.append(signal.SIGHUP)
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            for number in numbers:
+                earlier = signal.signal(number, signal.default_int_handler)
+                restore.callback(signal.signal, number, earlier)
+        yield
+
+
+def _last_words(line: str) -> None:
+    with suppress(Exception):
+        print(line, file=sys.stderr)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except (OSError, ValueError):  # Python would try again as it ends, and exit with 120
+            with suppress(OSError):
+                stream.close()
+
+
 def guarded(command: Callable[[], int]) -> int:
-    """Run a command so that a kill unwinds like Ctrl-C, and a known failure is one message."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) is signal.SIG_DFL:  # heed nohup
-            signal.signal(number, signal.default_int_handler)
+    """Run a command so that any failure is one line, and never has a verdict's status."""
     try:
-        return command()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with _kill_unwinds_like_ctrl_c():
+            status = command()
+        sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+        _last_words("Interrupted.")
         return 130
-    except (CannotTest, OSError) as error:
-        print("error:", *map(inert, str(error).splitlines()), file=sys.stderr)
-        return commands.COULD_NOT_TEST
+    except (CannotTest, Failed, OSError) as error:
+        _last_words(f"error: {inert(str(error))}")
+    except Exception as error:
+        _last_words(f"error: unexpected {type(error).__name__}: {inert(str(error))}")
+    return commands.COULD_NOT_TEST
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return guarded(lambda: _run(argv))
+    def command() -> int:
+        parser = _parser()
+        args = parser.parse_args(argv)
+        with _using_server(args.postgres):
+            return _run(parser, args)
+
+    return guarded(command)

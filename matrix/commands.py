@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from . import files, postgres, releases, verdicts
+from . import environments, files, postgres, releases, verdicts
 from . import results as stored
 from .judge import checks, evidence
 from .processes import CannotTest
@@ -59,31 +59,40 @@ def _measure(only: Sequence[str], workers: int) -> tuple[Results, list[str]]:
 
 def regenerate(only: Sequence[str], workers: int, output: Path | None) -> int:
     results, errors = _measure(only, workers)
+    status = COULD_NOT_TEST if errors else 0
+    if only and not output:
+        return status
+    if errors and not output:
+        _say("The run has errors, so the earlier results stay as they are.")
+        output = environments.cache() / "failed-run"
     if output:
         data, page = output / "results.json", output / "RESULTS.md"
     elif IN_CHECKOUT:
         data, page = COMMITTED, ROOT / "RESULTS.md"
     else:
         data, page = Path("results.json"), Path("RESULTS.md")
-    if output or not only:
-        files.replace({data: stored.dumps(results), page: document.render(results)})
-        _say(f"Wrote {inert(str(page))} and {inert(str(data))}.")
-    return COULD_NOT_TEST if errors else 0
+    files.replace({data: stored.dumps(results), page: document.render(results)})
+    _say(f"Wrote {inert(str(page))} and {inert(str(data))}.")
+    return status
 
 
-def check(only: Sequence[str], workers: int) -> int:
+def check(only: Sequence[str], workers: int, *, require_postgres: bool = False) -> int:
     committed = stored.load(COMMITTED)
     results, errors = _measure(only, workers)
     differences, not_compared = verdicts.compare(committed, results, whole=not only)
     if not_compared:
         print(f"\nNot compared, for want of PostgreSQL ({len(not_compared)} cells):\n")
         print(*(f"- {inert(name)}" for name in not_compared), sep="\n")
+        if require_postgres:
+            differences.append("the committed results were made without PostgreSQL")
     if differences:
         print("\nDifferences from the committed results:\n")
         print(*(f"- {inert(difference)}" for difference in differences), sep="\n")
-        return 1
-    print("\nNo difference from the committed results.")
-    return COULD_NOT_TEST if errors else 0
+    else:
+        print("\nNo difference from the committed results.")
+    if errors and not verdicts.any_changed(committed, results):
+        return COULD_NOT_TEST
+    return 1 if differences else 0
 
 
 def judge(source: str, workers: int, output: Path | None) -> int:

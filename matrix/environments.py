@@ -9,7 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from . import index
-from .files import exclusive
+from .files import exclusive, is_whole, mark_whole
 from .releases import Lock
 
 
@@ -31,6 +31,11 @@ class Environment:
         """Written last, so an environment without it is half made."""
         return self.folder / "ready"
 
+    @property
+    def as_destination(self) -> tuple[str | Path, ...]:
+        """For `uv pip`. Without --target, a `target` or `prefix` in the caller's uv.toml wins."""
+        return ("--python", self.python, "--target", self.site_packages)
+
 
 def cache() -> Path:
     chosen = os.environ.get("LANGGRAPH_DST_CACHE")
@@ -42,7 +47,7 @@ def _build(environment: Environment, requirements: str) -> None:
     index.uv("venv", "--no-project", "--python", index.interpreter(), environment.folder)
     listing = environment.folder / "requirements.txt"
     listing.write_text(requirements, encoding="utf-8")
-    index.uv_cached("pip", "sync", "--python", environment.python, listing)
+    index.uv_cached("pip", "sync", *environment.as_destination, listing)
 
 
 def ensure(lock: Lock) -> Environment:
@@ -51,7 +56,12 @@ def ensure(lock: Lock) -> Environment:
     home = cache() / "environments" / f"{lock.name}-{digest[:12]}"
     environment = Environment(home / "venv", lock)
     with exclusive(home):
-        if not (environment.ready.exists() and environment.python.exists()):
+        if not (is_whole(environment.folder, environment.ready) and environment.python.exists()):
             _build(environment, lock.text)
-            environment.ready.touch()
+            mark_whole(environment.folder, environment.ready)
     return environment
+
+
+def discard(environment: Environment) -> None:
+    """Have the next run build it again."""
+    environment.ready.unlink(missing_ok=True)

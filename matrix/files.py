@@ -28,6 +28,25 @@ def exclusive(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
+def _count_files(folder: Path) -> int:
+    """Bytecode comes and goes, and what a .dist-info says is compared with the lock."""
+    count = 0
+    for _, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.endswith(("__pycache__", ".dist-info"))]
+        count += len(names)
+    return count
+
+
+def mark_whole(folder: Path, marker: Path) -> None:
+    marker.touch()  # first, because it may lie inside the folder
+    marker.write_text(str(_count_files(folder)))
+
+
+def is_whole(folder: Path, marker: Path) -> bool:
+    """Whether a cached folder was finished, and has lost no file since."""
+    return marker.exists() and marker.read_bytes() == b"%d" % _count_files(folder)
+
+
 def replace(files: Mapping[Path, str]) -> None:
     """Write all the files beside their places first, and only then move them there."""
     drafts = {path: path.with_name(f".{path.name}.draft") for path in files}

@@ -50,7 +50,7 @@ def scratch(environment: Environment) -> Iterator[str]:
         if not asked and (folder := programs()):
             address = stack.enter_context(throwaway(folder))
         if address:
-            command = (environment.python, "-I", PROBES / "schema.py")
+            command = (environment.python, "-I", PROBES / "support" / "scratch_schema.py")
             try:
                 address = stack.enter_context(keeper(command, isolated(PROBE_DATABASE=address)))
             except Failed as error:

@@ -6,11 +6,14 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
 from . import environments
 from .environments import Environment
-from .processes import Failed, run
+from .processes import Command, Failed, Finished, run
+from .protocol import Facts, Request
 from .releases import Lock
 from .text import reason
 
@@ -22,13 +25,18 @@ SECONDS = 120.0
 class Observed:
     """Observations by name. Asking for one that never came raises Failed with the cause."""
 
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
     failure: str = ""
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.facts:
             raise Failed(self.failure or f"the probe did not report {name}")
-        return self.facts[name]
+        return dict(self.facts)[name]
+
+    @property
+    def required(self) -> Facts:
+        """`observed.required[name]` is `observed[name]`, with the name and its type checked."""
+        return cast(Facts, self)
 
 
 def isolated(**extra: str) -> dict[str, str]:
@@ -47,14 +55,43 @@ def _mismatch(lock: Lock, installed: Mapping[str, str]) -> str:
     return ""
 
 
+def _validated(line: str) -> Facts:
+    every_item = CollectionCheckStrategy.ALL_ITEMS
+    try:
+        facts = json.loads(line)
+        if "grid" in facts:  # JSON has no tuples
+            facts["grid"] = [tuple(row) for row in facts["grid"]]
+        return check_type(facts, Facts, collection_check_strategy=every_item)
+    except (ValueError, TypeError, TypeCheckError) as error:
+        return {"failed": f"a probe broke the protocol: {error}"}
+
+
+def _collect(done: Finished) -> Observed:
+    facts: Facts = {}
+    failures = []
+    # Whole lines only: a probe that was stopped may have written half of its last one.
+    for line in done.stdout.split("\n")[:-1]:
+        if line.startswith('{"'):
+            facts |= _validated(line)
+        if "failed" in facts:
+            failures.append(facts.pop("failed"))
+    if done.failure:
+        failures.append(" ".join([done.failure, *done.stderr.strip().splitlines()[-1:]]))
+    return Observed(facts, reason("; ".join(dict.fromkeys(failures))))
+
+
 def probe(
     target: Environment | Lock,
     *names: str,
-    request: Mapping[str, object] | None = None,
+    request: Request | None = None,
     database: str = "",
     seconds: float | None = None,
 ) -> Observed:
-    """Run the named probes in one process, because importing LangChain is most of the cost."""
+    """Run the named probes in one process, because importing LangChain is most of the cost.
+
+    A name is that of a module in `probes/`, or the dotted name of one elsewhere.
+    """
+    modules = [name if "." in name else f"matrix.probes.{name}" for name in names]
     try:
         environment = environments.ensure(target) if isinstance(target, Lock) else target
         with tempfile.TemporaryDirectory(prefix="langgraph-dst-") as scratch:
@@ -64,23 +101,17 @@ def probe(
                 PROBE_BYTECODE=str(environments.cache() / "bytecode"),
                 PROBE_DATABASE=database,  # a variable, because it may hold a password
             )
-            command = [str(environment.python), "-I", "-X", "utf8", str(PROBES / "run.py"), *names]
+            entry = PROBES / "support" / "entry.py"
+            command: Command = (environment.python, "-I", "-X", "utf8", entry, *modules)
             done = run(command, seconds=seconds or SECONDS, env=env, cwd=Path(scratch))
     except Failed as error:
         return Observed(failure=reason(f"no environment: {error}"))
 
-    # Whole lines only: a probe that was stopped may have written half of its last one.
-    lines = [json.loads(line) for line in done.stdout.split("\n")[:-1] if line.startswith('["')]
-    facts = dict(lines)
-    failures = [value for name, value in lines if name == "failed"]
-    if done.failure:
-        failures.append(" ".join([done.failure, *done.stderr.strip().splitlines()[-1:]]))
-    installed = facts.get("installed")
-    if (
-        environment.lock
-        and installed is not None
-        and (wrong := _mismatch(environment.lock, installed))
-    ):
-        environment.ready.unlink(missing_ok=True)  # the next run builds it again
-        return Observed({"installed": installed}, reason(wrong))
-    return Observed(facts, reason("; ".join(dict.fromkeys(failures))))
+    observed = _collect(done)
+    installed = observed.facts.get("installed")
+    if environment.lock and installed is not None:
+        wrong = _mismatch(environment.lock, installed)
+        if wrong:
+            environments.discard(environment)
+            return Observed({"installed": installed}, reason(wrong))
+    return observed

@@ -26,12 +26,15 @@ EXTRAS = [
 ]
 
 
-def _compile(requirements: list[str], *options: str) -> str:
+def _compile(requirements: list[str], *options: str, output: str = "lock.txt") -> str:
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "requirements.in")
+        source, target = Path(folder, "requirements.in"), Path(folder, output)
         source.write_text("\n".join(requirements))
         plain = ("--universal", "--no-header", "--no-annotate", "--python-version=3.11")
-        return index.uv("pip", "compile", source, "--python", index.interpreter(), *plain, *options)
+        no_address = ("--no-emit-index-url", "--no-emit-find-links", "--no-emit-index-annotation")
+        where = (source, "--output-file", target, "--python", index.interpreter())
+        index.uv("pip", "compile", *where, *plain, *no_address, *options)
+        return target.read_text(encoding="utf-8")
 
 
 def published() -> list[str]:
@@ -46,9 +49,7 @@ def published() -> list[str]:
 
 def _cutoff(version: str) -> str:
     """A week after the upload. Today's companions break several old releases."""
-    listing = tomllib.loads(
-        _compile([f"{PACKAGE}=={version}"], "--no-deps", "--format=pylock.toml")
-    )
+    listing = tomllib.loads(_compile([f"{PACKAGE}=={version}"], "--no-deps", output="pylock.toml"))
     uploaded: datetime | None = listing["packages"][0].get("wheels", [{}])[0].get("upload-time")
     if uploaded is None:
         raise Failed("the index does not give its upload time")
@@ -66,14 +67,22 @@ def resolve(version: str, tzdata: str) -> str:
         return _compile(alone, *dated)  # no langgraph accepts it: a serializer-only row
 
 
-def _write(name: str, version: str, tzdata: str) -> str:
+def _is_yanked(version: str) -> bool:
+    """uv installs a yanked release that is pinned with ==, and names the cause for a range."""
     try:
-        extras = [f"{PACKAGE}=={version}", tzdata, *EXTRAS]
-        text = _compile(extras) if name == "extras" else resolve(version, tzdata)
+        _compile([f"{PACKAGE}>={version},<={version}"], "--no-deps")
     except Failed as error:
-        return f"cannot lock {name}: {error}"
-    replace({LOCKS / f"{name}.txt": text})
-    return ""
+        return "was yanked" in str(error)
+    return False
+
+
+def _lock(name: str, version: str, tzdata: str) -> str | Failed:
+    try:
+        if name == "extras":
+            return _compile([f"{PACKAGE}=={version}", tzdata, *EXTRAS])
+        return resolve(version, tzdata)
+    except Failed as error:
+        return error
 
 
 def main() -> int:
@@ -81,17 +90,34 @@ def main() -> int:
     if pin is None:
         raise CannotTest("requirements.txt has no tzdata==VERSION line")
     tzdata, found, locked = f"tzdata=={pin}", published(), releases.versions()
-    jobs = {v: partial(_write, v, v, tzdata) for v in found if v not in locked}
-    jobs["extras"] = partial(_write, "extras", found[-1], tzdata)
+    unlisted = [version for version in locked if version not in found]
+    for version in unlisted:
+        if not _is_yanked(version):
+            raise CannotTest(
+                f"pip does not list {len(unlisted)} of the {len(locked)} locked releases, and "
+                f"nothing shows that {version} was yanked, so no lock was changed. Check pip's "
+                "index settings. If a release was deleted from the index, delete its lock."
+            )
+
+    # Ask the index for everything before the first file changes.
+    jobs = {v: partial(_lock, v, v, tzdata) for v in found if v not in locked}
+    jobs["extras"] = partial(_lock, "extras", found[-1], tzdata)
     outcomes = fan_out("locks", jobs, 4)
-    for name, failure in outcomes.items():
-        print(failure or f"wrote {name}.txt")
-    for version in locked:
-        path = LOCKS / f"{version}.txt"
-        if version not in found:
-            path.unlink()
-            print(f"removed {path.name}: the index no longer offers that release")
-        elif (old := releases.lock(version)).pin("tzdata") != pin:
-            replace({path: re.sub(r"(?m)^tzdata==.*", tzdata, old.text)})
-            print(f"{path.name} now pins {tzdata}")
-    return 1 if any(outcomes.values()) else 0
+    if isinstance(outcomes.get(found[-1]), Failed):
+        outcomes["extras"] = Failed(f"{found[-1]} has no lock")
+    texts = {name: text for name, text in outcomes.items() if isinstance(text, str)}
+    repinned = {
+        lock.name: re.sub(r"(?m)^tzdata==.*", tzdata, lock.text)
+        for lock in map(releases.lock, locked)
+        if lock.name in found and lock.pin("tzdata") != pin
+    }
+    if texts or repinned:
+        replace({LOCKS / f"{name}.txt": text for name, text in (texts | repinned).items()})
+    for name, outcome in outcomes.items():
+        print(f"wrote {name}.txt" if name in texts else f"cannot lock {name}: {outcome}")
+    for name in repinned:
+        print(f"{name}.txt now pins {tzdata}")
+    for version in unlisted:
+        (LOCKS / f"{version}.txt").unlink()
+        print(f"removed {version}.txt: the index no longer offers that release")
+    return 0 if len(texts) == len(outcomes) else 1

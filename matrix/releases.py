@@ -1,11 +1,14 @@
 """Which releases there are: one committed lock each."""
 
 import difflib
+import functools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -16,6 +19,15 @@ IN_CHECKOUT = (ROOT / "noxfile.py").exists()
 STABLE = re.compile(r"\d+(\.\d+)*(\.post\d+)?")
 
 
+@functools.cache
+def _requirements(text: str) -> list[Requirement]:
+    found = []
+    for line in text.splitlines():
+        with suppress(InvalidRequirement):  # a comment or an option. uv reports a real mistake
+            found.append(Requirement(line.partition("#")[0].strip()))
+    return found
+
+
 @dataclass(frozen=True)
 class Lock:
     name: str
@@ -23,15 +35,19 @@ class Lock:
 
     def pins(self, *, conditional: bool = False) -> set[tuple[str, str]]:
         """Name and version. Conditional pins are those that only some platforms install."""
-        lines = re.findall(r"^([\w.-]+)==([^\s;]+)( *;)?", self.text, re.MULTILINE)
-        return {(canonicalize_name(n), v) for n, v, marker in lines if conditional or not marker}
+        return {
+            (canonicalize_name(requirement.name), specifier.version)
+            for requirement in _requirements(self.text)
+            for specifier in requirement.specifier
+            if specifier.operator == "==" and (conditional or not requirement.marker)
+        }
 
     def pin(self, package: str) -> str | None:
         return dict(self.pins()).get(package)
 
 
 def lock(name: str) -> Lock:
-    return Lock(name, (LOCKS / f"{name}.txt").read_text(encoding="utf-8-sig", errors="replace"))
+    return Lock(name, (LOCKS / f"{name}.txt").read_text(encoding="utf-8-sig"))
 
 
 def versions() -> list[str]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from .processes import CannotTest
+from .protocol import Form, Table
 from .text import reason
 
 NO_SERVER = "no PostgreSQL server"
@@ -18,7 +20,7 @@ class Verdict(StrEnum):
     # the bug, on one release
     REPRODUCED = "reproduced"
     FIXED = "fixed"
-    # one value, after one trip
+    # one value, after one round trip
     KEPT = "kept"
     LOST = "lost"  # the right instant, but not the zone or the fold
     CHANGED_TYPE = "changed type"
@@ -36,6 +38,32 @@ class Verdict(StrEnum):
 class Cell:
     verdict: Verdict
     reason: str = ""
+    no_server: bool = False  # it did not run for want of PostgreSQL
+
+    def __post_init__(self) -> None:
+        if self.reason == "no PostgreSQL server":  # the first stored results say it only in words
+            object.__setattr__(self, "no_server", True)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a verdict stands. Its text is for people, and nothing is decided from it."""
+
+    table: Table | Literal["releases", "grid", "checks"]
+    row: str = ""
+    column: str = ""
+    form: Form | None = None
+
+    def __str__(self) -> str:
+        if self.table == "releases":
+            return f"{self.row} / {_release_title(self.column, self.form)}"
+        if self.table == "checks":
+            return f"{self.column or 'newest release'} / {self.row}"
+        return " / ".join(filter(None, (self.table, self.row, self.column, self.form)))
+
+
+def _release_title(column: str, form: Form | None) -> str:
+    return column if form == "raw" else f"{column}, {form}"
 
 
 @dataclass(frozen=True)
@@ -47,14 +75,17 @@ class Release:
     graph_packed: Cell
     installed: dict[str, str] = field(default_factory=dict)
 
+    def placed(self) -> Iterator[tuple[Place, Cell]]:
+        place = partial(Place, "releases", self.version)
+        yield place("serializer", "raw"), self.serializer
+        yield place("graph resume", "raw"), self.graph
+        yield place("serializer", "packed"), self.containment
+        yield place("graph resume", "packed"), self.graph_packed
+
     @property
     def cells(self) -> dict[str, Cell]:
-        return {
-            "serializer": self.serializer,
-            "graph resume": self.graph,
-            "serializer, packed": self.containment,
-            "graph resume, packed": self.graph_packed,
-        }
+        """By the title of their column."""
+        return {_release_title(place.column, place.form): cell for place, cell in self.placed()}
 
 
 @dataclass(frozen=True)
@@ -68,11 +99,16 @@ class Example:
 
 @dataclass(frozen=True)
 class GridCell:
-    table: str
+    table: Table
     row: str
     raw: Cell
     packed: Cell | None = None  # a control is only sent raw
     column: str = ""
+
+    @property
+    def forms(self) -> dict[Form, Cell]:
+        cells: dict[Form, Cell | None] = {"raw": self.raw, "packed": self.packed}
+        return {form: cell for form, cell in cells.items() if cell}
 
     @property
     def place(self) -> str:
@@ -117,21 +153,24 @@ class Results:
     reach: Reach | None = None
     judgements: list[Judgement] = field(default_factory=list)  # the newest release comes first
 
-    def cells(self) -> Iterator[tuple[str, Cell]]:
-        """Every verdict, under a name that says where it stands."""
+    def placed(self) -> Iterator[tuple[Place, Cell]]:
+        """Every verdict, and where it stands."""
         for release in self.releases:
-            yield from ((f"{release.version} / {n}", cell) for n, cell in release.cells.items())
+            yield from release.placed()
         if self.reach:
             if self.reach.failure:
-                yield "grid", Cell(Verdict.ERROR, self.reach.failure)
+                yield Place("grid"), Cell(Verdict.ERROR, self.reach.failure)
             for one in self.reach.grid:
-                yield f"{one.place} / raw", one.raw
-                if one.packed:
-                    yield f"{one.place} / packed", one.packed
-        for place, judgement in enumerate(self.judgements):
-            who = judgement.name if place else "newest release"
+                for form, cell in one.forms.items():
+                    yield Place(one.table, one.row, one.column, form), cell
+        for number, judgement in enumerate(self.judgements):
+            candidate = judgement.name if number else ""
             for name, check in judgement.checks.items():
-                yield f"{who} / {name}", Cell(check.verdict, check.example)
+                yield Place("checks", name, candidate), Cell(check.verdict, check.example)
+
+    def cells(self) -> Iterator[tuple[str, Cell]]:
+        """Every verdict, under a name that says where it stands."""
+        return ((str(place), cell) for place, cell in self.placed())
 
 
 _ADAPTER = TypeAdapter(Results)

@@ -1,4 +1,4 @@
-"""A keeper: run a throwaway PostgreSQL on loopback, print its URI, and remove it when input ends.
+"""A helper process: run a throwaway PostgreSQL on loopback until input ends, and print its URI.
 
 Run as `python -I server.py FOLDER`, where FOLDER holds PostgreSQL's programs.
 """

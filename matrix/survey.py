@@ -25,7 +25,7 @@ def survey(versions: Sequence[str], workers: int, *, grid: bool) -> tuple[Result
     locks, extras = [releases.lock(version) for version in versions], releases.lock("extras")
     jobs: dict[str, Callable[[], Observed]] = {}
     if grid:  # first, because it takes longest and a bad server address should show at once
-        jobs["grid"] = partial(probe_grid, extras, "reach")
+        jobs["grid"] = partial(probe_grid, extras, "impact")
     for lock in locks:
         names = ("scripts", "resume") if lock.pin("langgraph") else ("scripts",)
         jobs[lock.name] = partial(probe, lock, *names)
@@ -33,7 +33,9 @@ def survey(versions: Sequence[str], workers: int, *, grid: bool) -> tuple[Result
     rows = [verdicts.of_release(lock, observed[lock.name]) for lock in locks]
     results = Results(
         format=1,
-        python=next((o["python"] for o in observed.values() if "python" in o.facts), "unknown"),
+        python=next(
+            (o.facts["python"] for o in observed.values() if "python" in o.facts), "unknown"
+        ),
         releases=rows,
         example=verdicts.example(rows, observed),
         reach=verdicts.of_reach(extras.pin(PACKAGE) or "", observed["grid"]) if grid else None,

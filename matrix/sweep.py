@@ -8,7 +8,7 @@ from .processes import CannotTest, Failed
 def main() -> int:
     lock = releases.lock(releases.versions()[-1])
     try:
-        sweep = probe(lock, "sweep", seconds=600)["sweep"]
+        sweep = probe(lock, "sweep", seconds=600).required["sweep"]
     except Failed as error:
         raise CannotTest(f"the sweep did not run: {error}") from None
     print(f"{releases.PACKAGE} {lock.name}, tzdata {lock.pin('tzdata')}")

@@ -3,7 +3,7 @@ import socket
 import subprocess
 import sys
 import time
-from datetime import datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,11 @@ REPEATED = datetime(2026, 11, 1, 1, 30, tzinfo=NEW_YORK, fold=1)
 def facets(value):
     """Wall clock and offset, zone key, fold."""
     return value.isoformat(), getattr(value.tzinfo, "key", None), value.fold
+
+
+def degraded(value):
+    """What the bug makes of a value, built directly, so that no test needs the bug for its input."""
+    return value.replace(tzinfo=timezone(value.utcoffset()), fold=0)
 
 
 def reload(value, serde=None):
@@ -40,6 +45,14 @@ def python(*arguments, cwd=ROOT, executable=sys.executable, **env):
     )
     assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
     return done
+
+
+def matrix(*arguments, **options):
+    return python("-m", "matrix", *arguments, **options)
+
+
+def committed(checkout):
+    return [(checkout / name).read_bytes() for name in ("RESULTS.md", "matrix/results.json")]
 
 
 def closed_port():

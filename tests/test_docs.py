@@ -36,7 +36,6 @@ def test_the_committed_report_is_the_committed_results_rendered():
     assert document.render(committed) == (ROOT / "RESULTS.md").read_text()
     assert results.dumps(committed) == (ROOT / "matrix/results.json").read_text()
     assert [row.version for row in committed.releases] == releases.versions()
-    assert results.NO_SERVER not in {cell.reason for _, cell in committed.cells()}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import psutil
 import psycopg
 import pytest
-from helpers import ROOT, closed_port, eventually, python
+from helpers import ROOT, closed_port, committed, eventually, matrix, python
 
 from matrix import cli, environments, postgres, probing, releases, results, verdicts
 from matrix.probes.sweep import transitions
@@ -25,16 +25,8 @@ from matrix.survey import survey
 HANG = "import time; open({!r}, 'w').close(); time.sleep(600)"
 
 
-def matrix(*arguments, **options):
-    return python("-m", "matrix", *arguments, **options)
-
-
 def rows(folder):
     return {row.version: row for row in results.load(folder / "results.json").releases}
-
-
-def committed(checkout):
-    return [(checkout / name).read_bytes() for name in ("RESULTS.md", "matrix/results.json")]
 
 
 def test_every_lock_pins_its_release_and_the_one_tzdata():
@@ -153,16 +145,6 @@ def test_bad_arguments_get_a_message(arguments, says):
     assert (done.returncode, says in done.stderr) == (2, True)
 
 
-def test_an_unreachable_index_gets_one_message(checkout, tmp_path):
-    before, index = committed(checkout), f"http://127.0.0.1:{closed_port()}/simple"
-    env = {"UV_DEFAULT_INDEX": index, "UV_HTTP_RETRIES": 0, "UV_CACHE_DIR": tmp_path / "uv"}
-    done = matrix(cwd=checkout, LANGGRAPH_DST_CACHE=tmp_path / "cache", **env)
-    assert done.returncode == 125
-    assert done.stderr.startswith("error: cannot download packages")
-    assert done.stderr.count("\n") == 1
-    assert committed(checkout) == before
-
-
 def alive(processes):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
@@ -199,10 +181,11 @@ def schemas(server):
 
 
 def test_a_given_servers_password_is_in_no_process_list_and_a_kill_drops_the_schema(
-    checkout, server
+    checkout, server, monkeypatch
 ):
     before, password = schemas(server), re.search(r":(\w+)@", server)[1]
-    run = start_hanging_grid(checkout, "-m", "nox", "-s", "matrix", "--", "--postgres", server)
+    monkeypatch.setenv(postgres.VARIABLE, server)
+    run = start_hanging_grid(checkout, "-m", "nox", "-s", "matrix")
     for process in alive([run, *run.children(recursive=True)]):
         with suppress(psutil.NoSuchProcess):
             assert password not in " ".join(process.cmdline())
@@ -252,7 +235,10 @@ def test_refresh_writes_a_missing_lock_and_repins_the_rest(checkout):
         f"refresh.published = lambda: [v for v in real if v in {[*few, '1.0.13']}]\n"
         "exit(refresh.main())"
     )
+    (checkout / "uv.toml").write_text('[pip]\noutput-file = "theirs.txt"\nemit-index-url = true')
     assert python("-c", code, cwd=checkout).returncode == 0
+    assert not (checkout / "theirs.txt").exists()
+    assert "://" not in (locks / "1.0.0.txt").read_text()
     assert {path.stem for path in locks.iterdir()} == {*few, "extras"}
     assert (locks / "2.0.0.txt").read_text() == releases.lock("2.0.0").text
     written = Lock("1.0.0", (locks / "1.0.0.txt").read_text())

@@ -7,8 +7,10 @@ from .. import environments, postgres, releases
 from ..environments import Environment
 from ..probing import isolated, probe
 from ..processes import Failed, run
+from ..protocol import Request
 from .meter import measure
 
+_LOAD = "matrix.bench.probes.audit_load"
 SIZES = (10_000, 100_000)
 
 
@@ -19,10 +21,11 @@ def _compare(name: str, environment: Environment, database: str, file: str) -> I
     )
     command, env = [str(environment.python), "-c", code], isolated(DB=database or file)
     for have, want in zip((0, *SIZES), SIZES, strict=False):
-        request = {"file": file, "have": have, "want": want}
-        loop = probe(environment, "audit_load", request=request, database=database, seconds=1800)
+        request: Request = {"file": file, "have": have, "want": want}
+        observed = probe(environment, _LOAD, request=request, database=database, seconds=1800)
+        loop = observed.required["figures"]
 
-        def audit(expected: int = loop["checkpoints"]) -> None:
+        def audit(expected: float = loop["checkpoints"]) -> None:
             done = run(command, seconds=1800, env=env, cwd=releases.ROOT)
             if f"suspects in {expected:,} checkpoints" not in done.stdout:
                 raise Failed(f"the audit did not read them all: {done.stdout[:100]}{done.stderr}")

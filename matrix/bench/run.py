@@ -10,11 +10,16 @@ from ..processes import CannotTest, Failed
 from . import audit_speed, matrix_speed
 
 
+def _figures(name: str) -> dict[str, float]:
+    newest = releases.lock(releases.versions()[-1])
+    return probe(newest, f"matrix.bench.probes.{name}").required["figures"]
+
+
 def _containment() -> Iterator[str]:
-    observed = probe(releases.lock(releases.versions()[-1]), "containment_speed")
+    times = _figures("containment_speed")
     for value in ("09:00", "the second 01:30"):
-        ours, theirs = (observed[value][form] for form in ("pack and unpack", "published form"))
-        yield f"{value}: {ours:.1f} µs, published form {theirs:.1f} µs, {ours / theirs:.2f}×"
+        ours, theirs = times[f"{value}, pack and unpack"], times[f"{value}, published form"]
+        yield f"{value}: {ours:.1f} µs, XBSTACK's workaround {theirs:.1f} µs, {ours / theirs:.2f}×"
 
 
 BENCHMARKS = {

@@ -6,16 +6,18 @@ that survives on the newest release survives on the candidate too.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Final
 
 from ..processes import Failed
+from ..protocol import Attempted, Read, Trip, Written
 from ..results import NO_SERVER, Check, Judgement, Verdict
 from ..text import reason
-from ..verdicts import Trip, of_repro, of_trip, outcome, survived
+from ..verdicts import of_repro, of_trip, outcome, survived
 from . import inputs
 from .evidence import Evidence, Subject
 from .patches import DoesNotApply
 
+_MODES: Final = ("default", "strict")
 Failure = tuple[str, str]  # the input, and what became of it
 
 
@@ -30,10 +32,10 @@ def _worse(trip: Trip, today: Trip) -> bool:
     return not survived(trip) >= survived(today) or ("raised" in trip and "raised" not in today)
 
 
-def _cells(subject: Subject) -> Iterator[tuple[str, Trip]]:
-    for table, row, column, trips in subject.seen["grid"]["grid"]:
+def _cells(subject: Subject) -> Iterator[tuple[str, Attempted]]:
+    for table, row, column, trips in subject.seen["grid"].required["grid"]:
         for form, trip in trips.items():
-            if of_trip(trip).verdict is not Verdict.NOT_RUN:
+            if "sent" in trip:
                 place = " / ".join(filter(None, (table, row.replace("`", ""), column)))
                 yield place + (" / packed" if form == "packed" else ""), trip
 
@@ -50,13 +52,13 @@ def the_bug(subject: Subject, evidence: Evidence) -> Check:
     summary = f"{len(failures)} grid cells lost or worse"
     if script is Verdict.FIXED:
         return _verdict(failures, f"FIXED, {lost} lost cells now kept", summary)
-    printed = subject.seen["own"]["repro"]["lines"]
+    printed = subject.seen["own"].required["repro"]["lines"]
     shown = [line for line in printed if line.startswith(("after_", "fold"))]
     return _verdict([("repro/repro.py", "; ".join(shown))], "", f"REPRODUCED, {summary}")
 
 
 def every_transition(subject: Subject, evidence: Evidence) -> Check:
-    sweep = subject.seen["sweep"]["sweep"]
+    sweep = subject.seen["sweep"].required["sweep"]
     tally = sweep["forms"]["raw datetime"]
     if not sweep["cases"]:
         raise Failed("the sweep found no transition")
@@ -70,26 +72,27 @@ def every_transition(subject: Subject, evidence: Evidence) -> Check:
 def no_new_failure(subject: Subject, evidence: Evidence) -> Check:
     failures = [
         (source, f"{outcome(trip)}{' in strict mode' if mode == 'strict' else ''}")
-        for mode in ("default", "strict")
+        for mode in _MODES
         for source in inputs.EVERY
         if _worse(
-            trip := subject.seen["own"][mode][source], evidence.today.seen["own"][mode][source]
+            trip := subject.seen["own"].required[mode][source],
+            evidence.today.seen["own"].required[mode][source],
         )
     ]
     kinds = dict.fromkeys(inputs.EVERY[source] for source, _ in failures)
     return _verdict(failures, "", ", ".join(kinds))
 
 
-def _released(evidence: Evidence) -> Iterator[tuple[str, Any, Any]]:
+def _released(evidence: Evidence) -> Iterator[tuple[str, Written, dict[str, Read]]]:
     for version, observed in evidence.releases.items():
         try:
-            yield version, observed["written"], observed["read"]
+            yield version, observed.required["written"], observed.required["read"]
         except Failed as error:
             raise Failed(f"release {version}: {error}") from None
 
 
 def upgrade(subject: Subject, evidence: Evidence) -> Check:
-    mine, today = (one.seen["upgrade"]["read"] for one in (subject, evidence.today))
+    mine, today = (one.seen["upgrade"].required["read"] for one in (subject, evidence.today))
     versions = [version for version, _, _ in _released(evidence)]
     failures = [
         (source, f"{outcome(trip)}, written by {version}")
@@ -104,14 +107,14 @@ def _right_instant(trip: Trip) -> bool:
     return {"instant", "clock object"} <= survived(trip)
 
 
-def _older_readers(subject: Subject, evidence: Evidence) -> dict[str, dict[str, Trip]]:
+def _older_readers(subject: Subject, evidence: Evidence) -> dict[str, Read]:
     """What each msgpack release made of the subject's bytes."""
     readers = {
         version: read[subject.label]
         for version, written, read in _released(evidence)
         if written[inputs.MORNING].get("type") == "msgpack"
     }
-    if not readers or not subject.seen["own"]["written"]:
+    if not readers or not subject.seen["own"].required["written"]:
         raise Failed("no locked release reads msgpack")
     return readers
 
@@ -132,36 +135,42 @@ def _keeps_instant(source: str, trip: Trip, fails: str) -> Check:
 
 
 def reader_lacks_zone(subject: Subject, evidence: Evidence) -> Check:
-    written, observed = subject.seen["own"]["written"], subject.seen["old rules"]
-    if "raised" not in observed["zone"] or inputs.NEW_ZONE not in written:
+    written, observed = subject.seen["own"].required["written"], subject.seen["old rules"]
+    if observed.required["zone"] is not None or inputs.NEW_ZONE not in written:
         raise Failed("the writer and the reader did not differ in their zones")
-    trip = observed["read"]["own"][inputs.NEW_ZONE]
+    trip = observed.required["read"]["own"][inputs.NEW_ZONE]
     return _keeps_instant(inputs.NEW_ZONE, trip, "no aware datetime of that instant")
 
 
 def changed_rules(subject: Subject, evidence: Evidence) -> Check:
-    before = subject.seen["old rules"]["written"][inputs.RULES_CHANGED]["sent"]
+    before = subject.seen["old rules"].required["written"][inputs.RULES_CHANGED]["sent"]
     observed = subject.seen["upgrade"]
-    if observed["zone"].get("got", before)["offset"] == before["offset"]:
+    if (observed.required["zone"] or before)["offset"] == before["offset"]:
         raise Failed("the two tzdata releases did not differ")
-    trip = observed["read"]["old rules"][inputs.RULES_CHANGED]
+    trip = observed.required["read"]["old rules"][inputs.RULES_CHANGED]
     source = f"{inputs.RULES_CHANGED}, written as {before['text']}"
     return _keeps_instant(source, trip, "the instant moves")
 
 
+def _is_iso_text(trip: Attempted) -> bool:
+    return "got" in trip and trip["got"]["type"] == "str" and "text" in survived(trip)
+
+
 def json_view(subject: Subject, evidence: Evidence) -> Check:
-    trips = subject.seen["own"]["JSON view"]
+    trips = subject.seen["own"].required["JSON view"]
     failures = [
         (source, outcome(trips[source]))
         for source in inputs.STANDARD
-        if trips[source].get("got", {}).get("type") != "str"
-        or "text" not in survived(trips[source])
+        if not _is_iso_text(trips[source])
     ]
     return _verdict(failures, "", "not ISO text")
 
 
 def upstream_tests(subject: Subject, evidence: Evidence) -> Check:
-    needed, mine = evidence.today.seen["tests"]["tests"]["passed"], subject.seen["tests"]["tests"]
+    needed, mine = (
+        evidence.today.seen["tests"].required["tests"]["passed"],
+        subject.seen["tests"].required["tests"],
+    )
     if not needed:
         raise Failed("no test passes on the newest release")
     broken = sorted(set(needed).difference(mine["passed"]))
@@ -193,14 +202,14 @@ def _notes(subject: Subject, evidence: Evidence) -> dict[str, list[str]]:
                     better.append(f"keeps {place}")
                 else:
                     not_fixed.append(place)
-        grid = subject.seen["grid"]["grid"]
+        grid = subject.seen["grid"].required["grid"]
         no_server = {column or table for table, _, column, one in grid if "no server" in one["raw"]}
     with suppress(Failed):
         readers = _older_readers(subject, evidence).values()
         if zoned := sum("zone" in survived(trips[inputs.MORNING]) for trips in readers):
             better.append(f"{zoned} of {len(readers)} msgpack releases read its zone too")
     with suppress(Failed):
-        left_out = subject.seen["tests"]["tests"]["left out"]
+        left_out = subject.seen["tests"].required["tests"]["left out"]
     notes = {
         "Does better than required": better,
         "Not fixed, and not required to be": not_fixed,
@@ -222,8 +231,8 @@ def judge(subject: Subject, evidence: Evidence) -> Judgement:
             checks[name] = check(subject, evidence)
         except Failed as error:
             checks[name] = Check(Verdict.ERROR, example=reason(str(error)))
-    written = subject.seen["own"].facts.get("written", {}).get(inputs.MORNING, {})
-    size = len(written["hex"]) // 2 if "hex" in written else None
+    written = subject.seen["own"].facts.get("written", {}).get(inputs.MORNING)
+    size = len(written["hex"]) // 2 if written and "hex" in written else None
     return Judgement(subject.name, checks, size, _notes(subject, evidence))
 
 

@@ -1,14 +1,15 @@
 """Apply a patch file to the unpacked sdist of a release."""
 
-import codecs
 import os
 import shutil
-import tarfile
 import tempfile
 from pathlib import Path
 
+import webencodings
+from backports import tarfile  # the standard library's has no safe extraction before 3.11.4
+
 from .. import environments, index
-from ..files import exclusive
+from ..files import exclusive, is_whole, mark_whole
 from ..processes import Failed, Finished, run
 from ..releases import PACKAGE
 from ..text import reason
@@ -23,43 +24,39 @@ class DoesNotApply(Failed):
 def sdist(version: str) -> Path:
     """The release's sdist, unpacked once in the cache. Work on a copy of it."""
     folder = environments.cache() / "sdists"
-    unpacked = folder / version
+    unpacked, marker = folder / version, folder / f"{version}.ready"
     with exclusive(folder):
-        if not unpacked.exists():
-            with tempfile.TemporaryDirectory(dir=folder) as download:
+        if not is_whole(unpacked, marker):
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                download, draft = Path(scratch, "download"), Path(scratch, "draft")
                 wanted = (f"--no-binary={PACKAGE}", f"{PACKAGE}=={version}")
                 index.pip("download", "--no-deps", "--dest", download, *wanted)
-                archive, draft = next(Path(download).iterdir()), Path(download, "unpacked")
-                _unpack(archive, draft)
-                draft.replace(unpacked)
+                with tarfile.open(next(download.iterdir())) as archive:
+                    archive.extractall(draft, filter="data")
+                shutil.rmtree(unpacked, ignore_errors=True)
+                next(draft.iterdir()).replace(unpacked)
+            mark_whole(unpacked, marker)
     return unpacked
 
 
-def _unpack(archive: Path, folder: Path) -> None:
-    with tarfile.open(archive) as members:
-        for member in members:
-            parts = Path(member.name).parts[1:]
-            if member.isfile() and ".." not in parts and (content := members.extractfile(member)):
-                folder.joinpath(*parts[:-1]).mkdir(parents=True, exist_ok=True)
-                folder.joinpath(*parts).write_bytes(content.read())
-
-
-def _as_git_wrote_it(data: bytes) -> bytes:
+def _read(patch: Path) -> str:
     """Undo what Windows editors, PowerShell's `>` and pasting do to a patch."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    return data if data.endswith(b"\n") else data + b"\n"
+    try:
+        # Bytes that are not UTF-8, as in an author's name, reach git as they were.
+        text, _ = webencodings.decode(patch.read_bytes(), "utf-8", errors="surrogateescape")
+    except OSError as error:
+        raise Failed(f"cannot read the patch: {error.strerror}") from None
+    except UnicodeError as error:
+        raise Failed(f"cannot read the patch: {error}") from None
+    return text.replace("\r\n", "\n").removesuffix("\n") + "\n"
 
 
 def apply(patch: Path, release: Path, folder: Path) -> tuple[Path, list[str]]:
     """Return the patched package inside `folder`, and the patch's files that lie outside it."""
     package, copy = folder / IN_MONOREPO, folder / "candidate.patch"
     shutil.copytree(release, package)
-    try:
-        copy.write_bytes(_as_git_wrote_it(patch.read_bytes()))
-    except OSError as error:
-        raise Failed(f"cannot read the patch: {error.strerror}") from None
+    text = _read(patch)
+    copy.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
     # Inside some other repository, `git apply` would skip every file and report success.
     env = {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -78,7 +75,7 @@ def apply(patch: Path, release: Path, folder: Path) -> tuple[Path, list[str]]:
         return [row.split("\t", 2)[-1] for row in rows if row]
 
     # Without git's a/ and b/ in front of its paths, there is nothing to strip.
-    bare = any(f"\n+++ {top}/".encode() in copy.read_bytes() for top in ("libs", "langgraph"))
+    bare = any(f"\n+++ {top}/" in text for top in ("libs", "langgraph"))
     strip = "-p0" if bare else "-p1"
     touched = files(strip)
     tops = {entry.name for entry in package.iterdir()}

@@ -57,7 +57,7 @@ def install(
     shutil.copytree(
         newest.site_packages, environment.site_packages, ignore=no_bytecode, dirs_exist_ok=True
     )
-    index.uv("pip", "uninstall", own_cache, "--python", environment.python, PACKAGE)
+    index.uv("pip", "uninstall", own_cache, *environment.as_destination, PACKAGE)
     (folder / "never.txt").write_text("redis\n")
     options += [own_cache, f"--excludes={folder / 'never.txt'}"]
     failures = []
@@ -68,8 +68,7 @@ def install(
                 "pip",
                 "install",
                 "--no-sources",
-                "--python",
-                environment.python,
+                *environment.as_destination,
                 *options,
                 requirement,
             )

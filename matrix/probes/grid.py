@@ -16,13 +16,14 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from pydantic import BaseModel
 
-from . import elsewhere
-from .paths import PATHS, Path, chain, second_invoke
-from .savers import BACKENDS, DATABASE, Thread, open_saver, open_store
-from .values import NEW_YORK, REPEATED, Carrier, Facts, Request, packed, raw, through
+from ..protocol import Facts, Form, GridRow, NoServer, Request, Trip
+from .support import new_process
+from .support.paths import PATHS, Path, chain, second_invoke
+from .support.savers import BACKENDS, DATABASE, Thread, open_saver, open_store
+from .support.values import NEW_YORK, REPEATED, Carrier, packed, raw, through
 
-Trips = dict[str, dict[str, object]]  # by form: raw, packed
-Cells = Iterator[tuple[str, str, str, Trips]]  # table, row, column
+Trips = dict[Form, Trip]
+Cells = Iterator[GridRow]
 
 
 @dataclass
@@ -60,7 +61,7 @@ SERIALIZERS: dict[str, Callable[[], Any]] = {
     "`EncryptedSerializer`": lambda: EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16),
     "`pickle_fallback=True`": lambda: JsonPlusSerializer(pickle_fallback=True),
 }
-NO_SERVER: dict[str, object] = {"no server": True}
+NO_SERVER: NoServer = {"no server": True}
 
 
 def _both(carry: Carrier) -> Trips:
@@ -75,18 +76,17 @@ def _savers() -> Cells:
     for backend, asynchronous in product(BACKENDS, (False, True)):
         column = f"{backend} {'async' if asynchronous else 'sync'}"
         if backend == "PostgreSQL" and not DATABASE:
-            yield from (
-                ("paths", p, column, {"raw": NO_SERVER, "packed": NO_SERVER}) for p in PATHS
-            )
-            yield from (("controls", name, column, {"raw": NO_SERVER}) for name in CONTROLS)
+            for name in PATHS:
+                yield "paths", name, column, {"raw": NO_SERVER, "packed": NO_SERVER}
+            for name in CONTROLS:
+                yield "controls", name, column, {"raw": NO_SERVER}
             continue
         with open_saver(backend, asynchronous) as thread:
             for name, function in PATHS.items():
                 yield "paths", name, column, _both(_on_new_thread(function, thread))
             carry = _on_new_thread(second_invoke, thread)
-            yield from (
-                ("controls", n, column, {"raw": raw(carry, v)}) for n, v in CONTROLS.items()
-            )
+            for name, value in CONTROLS.items():
+                yield "controls", name, column, {"raw": raw(carry, value)}
 
 
 def _shapes() -> Cells:
@@ -126,8 +126,8 @@ def _stores() -> Cells:
             yield "stores", backend, "", _both(partial(_put_then_get, store))
 
 
-def observe(request: Request) -> Facts:
+def observe(request: Request) -> Iterator[Facts]:
     try:
-        yield "grid", [*_savers(), *_shapes(), *_serializers(), *_stores()]
+        yield {"grid": [*_savers(), *_shapes(), *_serializers(), *_stores()]}
     finally:
-        elsewhere.close()
+        new_process.close()

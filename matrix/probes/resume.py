@@ -5,13 +5,15 @@ It uses only what langgraph 0.2.0 has, so that it runs unchanged on every releas
 
 import sqlite3
 import tempfile
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, TypedDict
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 
-from .values import MORNING, REPEATED, Facts, Request, packed, raw
+from ..protocol import Facts, Request
+from .support.values import MORNING, REPEATED, packed, raw
 
 
 class State(TypedDict):
@@ -43,6 +45,7 @@ def pause_and_resume(value: Any) -> Any:
     return seen[0]
 
 
-def observe(request: Request) -> Facts:
-    yield "graph", [raw(pause_and_resume, value) for value in (MORNING, REPEATED)]
-    yield "graph_packed", [packed(pause_and_resume, value) for value in (MORNING, REPEATED)]
+def observe(request: Request) -> Iterator[Facts]:
+    values = (MORNING, REPEATED)
+    yield {"graph": [raw(pause_and_resume, value) for value in values]}
+    yield {"graph_packed": [packed(pause_and_resume, value) for value in values]}

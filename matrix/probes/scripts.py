@@ -4,16 +4,17 @@ import io
 import re
 import runpy
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from .values import Facts, Request
+from ..protocol import Facts, Request, Script
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def _run(script: str) -> dict[str, object]:
-    status: object = 0
+def _run(script: str) -> Script:
+    status: int | str | None = 0
     with redirect_stdout(io.StringIO()) as output:
         try:
             runpy.run_path(str(ROOT / script), run_name="__main__")
@@ -30,7 +31,7 @@ def _branch() -> int | None:
     return source.count("\n", 0, found[-1].start()) + 1 if found else None
 
 
-def observe(request: Request) -> Facts:
-    yield "repro", _run("repro/repro.py")
-    yield "containment", _run("fixed/containment.py")
-    yield "branch", _branch()
+def observe(request: Request) -> Iterator[Facts]:
+    yield {"repro": _run("repro/repro.py")}
+    yield {"containment": _run("fixed/containment.py")}
+    yield {"branch": _branch()}

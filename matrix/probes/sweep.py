@@ -11,7 +11,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from fixed.containment import pack, unpack
 
-from .values import Carrier, Facts, Request, attempt, describe, through
+from ..protocol import Facts, Request, SweepForm, Tally, kept
+from .support.values import Carrier, attempt, describe, through
 
 START, END = datetime(1970, 1, 1, tzinfo=UTC), datetime(2038, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
@@ -23,7 +24,7 @@ def published_form(send: Carrier, value: Any) -> Any:
     return stored["instant"].astimezone(ZoneInfo(stored["zone"])).replace(fold=stored["fold"])
 
 
-FORMS: dict[str, Callable[[Carrier, Any], Any]] = {
+FORMS: dict[SweepForm, Callable[[Carrier, Any], Any]] = {
     "raw datetime": lambda send, value: send(value),
     "published form": published_form,
     "pack and unpack": lambda send, value: unpack(send(pack(value))),
@@ -57,29 +58,20 @@ def cases(key: str) -> Iterator[datetime]:
                 yield wall.replace(tzinfo=zone, fold=fold)
 
 
-def _kept(sent: datetime, got: Any) -> bool:
-    if type(got) is datetime and got.tzinfo is sent.tzinfo:  # the usual case, and much faster
-        # Within one zone, == compares the wall clocks.
-        return got == sent and (got.utcoffset(), got.fold) == (sent.utcoffset(), sent.fold)
-    return isinstance(got.tzinfo, ZoneInfo) and describe(got) == describe(sent)
-
-
-def observe(request: Request) -> Facts:
+def observe(request: Request) -> Iterator[Facts]:
     send = through(JsonPlusSerializer())
     keys = sorted(available_timezones(), key=lambda key: (len(key), key))  # smallest input first
-    forms: dict[str, dict[str, Any]] = {
-        name: {"failures": 0} for name in request.get("forms", FORMS)
-    }
+    forms: dict[SweepForm, Tally] = {name: {"failures": 0} for name in request.get("forms", FORMS)}
     count = 0
     for value in (case for key in keys for case in cases(key)):
         count += 1
+        sent = describe(value)
         for name, tally in forms.items():
-            try:
-                kept = _kept(value, FORMS[name](send, value))
-            except Exception:
-                kept = False
-            tally["failures"] += not kept
-            if not kept and "input" not in tally:
+            trip = attempt(sent, partial(FORMS[name], send, value))
+            if "got" in trip and kept(sent, trip["got"]):
+                continue
+            tally["failures"] += 1
+            if "input" not in tally:
                 tally["input"] = repr(value).replace("datetime.", "").replace("zoneinfo.", "")
-                tally["trip"] = attempt(partial(FORMS[name], send, value))
-    yield "sweep", {"zones": len(keys), "cases": count, "forms": forms}
+                tally["trip"] = trip
+    yield {"sweep": {"zones": len(keys), "cases": count, "forms": forms}}

@@ -2,11 +2,12 @@
 
 import gc
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from .values import Facts, Request
+from ..protocol import Facts, Request
 
 
 class Outcomes:
@@ -22,7 +23,7 @@ class Outcomes:
             self.passed.append(report.nodeid)
 
 
-def observe(request: Request) -> Facts:
+def observe(request: Request) -> Iterator[Facts]:
     gc.enable()
     # Only the tests are copied, so they import the installed package and not the sdist's.
     # tests/test_redis_cache.py flushes the Redis on localhost: pytest never gets to see it.
@@ -40,4 +41,4 @@ def observe(request: Request) -> Facts:
     ]
     pytest.main([*options, "tests"], plugins=[outcomes])
     passed = sorted(set(outcomes.passed).difference(outcomes.failed))
-    yield "tests", {"passed": passed, "failed": outcomes.failed, "left out": left_out}
+    yield {"tests": {"passed": passed, "failed": outcomes.failed, "left out": left_out}}

@@ -6,14 +6,16 @@ An input is Python source, so that a failing one can be shown exactly as it ran.
 import datetime
 import importlib
 import time
+from collections.abc import Iterator
 from functools import partial
 from importlib.resources import files
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from langgraph.checkpoint.serde import jsonplus
 
-from .values import MORNING, Facts, Request, attempt, describe, through
+from ..protocol import Attempted, Facts, Raised, Read, Request, Stored, Written
+from .support.values import MORNING, attempt, describe, through
 
 
 def keyless(key: str) -> ZoneInfo:
@@ -27,7 +29,9 @@ def _evaluate(source: str) -> Any:
         if f"{module}." in source:
             names[module.partition(".")[0]] = __import__(module)
     if "PydanticModel" in source:
-        names["PydanticModel"] = importlib.import_module(".models", __package__).PydanticModel
+        names["PydanticModel"] = importlib.import_module(
+            ".support.models", __package__
+        ).PydanticModel
     return eval(source, names)
 
 
@@ -36,21 +40,25 @@ def _inner(value: Any) -> Any:
     return value.get("at", value) if isinstance(value, dict) else getattr(value, "at", value)
 
 
-def _write(serde: Any, source: str) -> dict[str, object]:
+def _write(serde: Any, source: str) -> Stored | Raised:
     value = _evaluate(source)
-    sent = {"sent": describe(_inner(value))}
+    sent = describe(_inner(value))
     try:
         kind, data = serde.dumps_typed(value)
     except Exception as error:
-        return sent | {"raised": f"on write, {type(error).__name__}: {error}"}
-    return sent | {"type": kind, "hex": data.hex()}
+        return {"sent": sent, "raised": f"on write, {type(error).__name__}: {error}"}
+    return {"sent": sent, "type": kind, "hex": data.hex()}
 
 
-def _read(serde: Any, written: Request) -> dict[str, object]:
+def _read_one(serde: Any, written: Stored | Raised) -> Attempted:
     if "raised" in written:
-        return dict(written)
+        return written
     stored = (written["type"], bytes.fromhex(written["hex"]))
-    return {"sent": written["sent"], **attempt(lambda: _inner(serde.loads_typed(stored)))}
+    return attempt(written["sent"], lambda: _inner(serde.loads_typed(stored)))
+
+
+def _read(serde: Any, batch: Written) -> Read:
+    return {source: _read_one(serde, written) for source, written in batch.items()}
 
 
 def _microseconds(serde: Any) -> float:
@@ -64,27 +72,21 @@ def _microseconds(serde: Any) -> float:
     return best / 2000 * 1e6
 
 
-def observe(request: Request) -> Facts:
-    serde = jsonplus.JsonPlusSerializer()
+def observe(request: Request) -> Iterator[Facts]:
+    serializer = jsonplus.JsonPlusSerializer
+    serde = serializer()
     written = {source: _write(serde, source) for source in request.get("write", ())}
-    yield "written", written
-    yield (
-        "read",
-        {
-            writer: {source: _read(serde, one) for source, one in batch.items()}
-            for writer, batch in request.get("read", {}).items()
-        },
-    )
+    yield {"written": written}
+    yield {"read": {who: _read(serde, batch) for who, batch in request.get("read", {}).items()}}
     if "zone" in request:  # a control: what this process's zone rules say
-        yield "zone", attempt(partial(_evaluate, request["zone"]))
+        try:
+            yield {"zone": describe(_evaluate(request["zone"]))}
+        except ZoneInfoNotFoundError:
+            yield {"zone": None}
     if request.get("read_back"):
-        readers = {
-            "default": serde,
-            "strict": jsonplus.JsonPlusSerializer(allowed_msgpack_modules=None),
-            "JSON view": jsonplus.JsonPlusSerializer(
-                __unpack_ext_hook__=jsonplus._msgpack_ext_hook_to_json
-            ),
-        }
-        for name, reader in readers.items():
-            yield name, {source: _read(reader, one) for source, one in written.items()}
-        yield "microseconds", _microseconds(serde)
+        yield {"default": _read(serde, written)}
+        yield {"microseconds": _microseconds(serde)}
+        # Older releases lack these two readers, so they come last, and the newer one after.
+        to_json = jsonplus._msgpack_ext_hook_to_json
+        yield {"JSON view": _read(serializer(__unpack_ext_hook__=to_json), written)}
+        yield {"strict": _read(serializer(allowed_msgpack_modules=None), written)}

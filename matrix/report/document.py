@@ -1,5 +1,7 @@
 """`RESULTS.md`, as a pure function of the results."""
 
+from datetime import datetime
+
 from ..releases import PACKAGE
 from ..results import Example, Results, Verdict
 from . import candidates, reach, releases
@@ -28,9 +30,10 @@ def _headline(results: Results) -> str:
 
 def _effect_and_cause(example: Example) -> list[str]:
     said = dict(line.split("= ", 1) for line in example.output if "= " in line)
-    before, after = (said[name][11:16] for name in ("before_plus1", "after_plus1"))
+    before, after = (datetime.fromisoformat(said[name]) for name in ("before_plus1", "after_plus1"))
     lines = [
-        f"**{before} → {after}.** 09:00 in New York plus one day is {code(said['before_plus1'])} "
+        f"**{before:%H:%M} → {after:%H:%M}.** "
+        f"09:00 in New York plus one day is {code(said['before_plus1'])} "
         f"before a checkpoint and {code(said['after_plus1'])} after it. Nothing "
         f"raises, and the restored value's `==` is {code(said['equal'])}. In a repeated hour, fold "
         f"goes {code(said['fold'])}."

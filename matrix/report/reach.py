@@ -47,21 +47,26 @@ def drift(reach: Reach) -> str:
     )
 
 
-def _ran(column: Column) -> dict[str, tuple[Cell, Cell | None]]:
-    return {n: (c.raw, c.packed) for n, c in column.items() if c.raw.verdict is not Verdict.NOT_RUN}
+def _ran(cell: GridCell) -> bool:
+    return cell.raw.verdict is not Verdict.NOT_RUN
 
 
-def _fold(columns: dict[str, Column]) -> dict[str, Column]:
-    """Merge the savers that agree wherever both ran. The notes name the cells that did not."""
+def _agree(one: Column, other: Column) -> bool:
+    """Whether two savers gave the same wherever both ran. One that never ran is like no other."""
+    if any(map(_ran, one.values())) != any(map(_ran, other.values())):
+        return False
+    both_ran = [row for row in one if _ran(one[row]) and _ran(other[row])]
+    return all(one[row].forms == other[row].forms for row in both_ran)
+
+
+def _merge_alike(columns: dict[str, Column]) -> dict[str, Column]:
+    """One column for each group of savers that agree, under the names of them all."""
     groups: list[tuple[list[str], Column]] = []
     for name, column in columns.items():
-        mine = _ran(column)
         for names, merged in groups:
-            theirs = _ran(merged)
-            shared = mine.keys() & theirs.keys()
-            if (shared or mine == theirs) and all(mine[row] == theirs[row] for row in shared):
+            if _agree(column, merged):
                 names.append(name)
-                merged.update({row: column[row] for row in mine})
+                merged.update({row: cell for row, cell in column.items() if _ran(cell)})
                 break
         else:
             groups.append(([name], dict(column)))
@@ -75,30 +80,42 @@ def _savers(names: list[str]) -> str:
 
 
 def _word(cell: Cell) -> str:
-    word = f"**{cell.verdict}**" if cell.verdict is Verdict.LOST else cell.verdict
-    return f"{word}: {code(cell.reason)}" if cell.reason and cell.verdict != "not run" else word
+    if cell.verdict is Verdict.LOST:
+        return f"**{cell.verdict}**"
+    if cell.reason and cell.verdict is not Verdict.NOT_RUN:  # those reasons stand below the table
+        return f"{cell.verdict}: {code(cell.reason)}"
+    return cell.verdict
+
+
+def _not_run(cells: list[GridCell]) -> list[str]:
+    """One note for each reason why cells did not run."""
+    by_reason = defaultdict(list)
+    for cell in cells:
+        for one in cell.forms.values():
+            if one.verdict is Verdict.NOT_RUN:
+                by_reason[one.reason].append(cell)
+    every_row = {cell.row for cell in cells}
+    notes = []
+    for why, skipped in by_reason.items():
+        rows = list(dict.fromkeys(cell.row for cell in skipped))
+        savers = list(dict.fromkeys(cell.column for cell in skipped if cell.column))
+        which = "any row" if set(rows) == every_row else ", ".join(rows)
+        where = f", on {_savers(savers)}" if savers else ""
+        notes.append(f"Not run: {which}{where}. {code(why)}")
+    return notes
 
 
 def _table(title: str, cells: list[GridCell]) -> str:
     columns: dict[str, Column] = defaultdict(dict)
-    not_run = defaultdict(list)
     for cell in cells:
         columns[cell.column][cell.row] = cell
-        for why in {c.reason for c in (cell.raw, cell.packed) if c and c.verdict == "not run"}:
-            not_run[why].append(cell)
-    folded = _fold(columns)
-    forms = ["raw", "packed"] if cells[0].packed else ["raw"]
-    head = [f"{form}: {name}" if name else form for name in folded for form in forms]
+    merged, forms = _merge_alike(columns), cells[0].forms
+    head = [f"{form}: {savers}" if savers else form for savers in merged for form in forms]
     rows = [
-        [row, *(_word(getattr(column[row], form)) for column in folded.values() for form in forms)]
+        [row, *(_word(column[row].forms[form]) for column in merged.values() for form in forms)]
         for row in dict.fromkeys(cell.row for cell in cells)
     ]
-    notes = []
-    for why, skipped in not_run.items():
-        where, on = (list(dict.fromkeys(getattr(c, a) for c in skipped)) for a in ("row", "column"))
-        which = "any row" if len(where) == len(rows) else ", ".join(where)
-        notes.append(f"Not run: {which}{f', on {_savers(on)}' if on[0] else ''}. {code(why)}")
-    return blocks(table([title, *head], rows), bullets(notes))
+    return blocks(table([title, *head], rows), bullets(_not_run(cells)))
 
 
 def grid(reach: Reach) -> str:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
-from .run import share_bytecode
+from .bytecode import share_bytecode
 
 
 def _serve(pipe: Connection) -> None:

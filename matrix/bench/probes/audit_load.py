@@ -3,6 +3,7 @@
 import gc
 import sqlite3
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Annotated, Any, TypedDict
 
@@ -12,9 +13,10 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import add_messages
 
-from .paths import chain
-from .savers import DATABASE
-from .values import MORNING, Facts, Request
+from ...probes.support.paths import chain
+from ...probes.support.savers import DATABASE
+from ...probes.support.values import MORNING
+from ...protocol import Facts, Request
 
 PER_THREAD = 10
 
@@ -47,7 +49,7 @@ def _copy_thread(connection: Any, tables: list[str], first: int, last: int) -> N
         connection.execute(f"ANALYZE {table}")
 
 
-def observe(request: Request) -> Facts:
+def observe(request: Request) -> Iterator[Facts]:
     gc.enable()
     connection: Any
     saver: Any
@@ -64,5 +66,5 @@ def observe(request: Request) -> Facts:
         first, last = max(request["have"] // PER_THREAD, 1), request["want"] // PER_THREAD - 1
         _copy_thread(connection, ["checkpoints", *tables], first, last)
         start = time.perf_counter()
-        yield "checkpoints", sum(1 for _ in saver.list(None))
-        yield "seconds", time.perf_counter() - start
+        count = sum(1 for _ in saver.list(None))
+        yield {"figures": {"checkpoints": count, "seconds": time.perf_counter() - start}}

@@ -1,5 +1,6 @@
 """Who is hit: which zones drift in 2026, and a daily reminder that does."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -8,9 +9,10 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from fixed.containment import pack, unpack
 
-from .paths import State, chain
-from .savers import open_saver
-from .values import MORNING, NEW_YORK, Carrier, Facts, Request, through
+from ..protocol import Facts, Request
+from .support.paths import State, chain
+from .support.savers import open_saver
+from .support.values import MORNING, NEW_YORK, Carrier, through
 
 DAY = timedelta(days=1)
 
@@ -46,7 +48,7 @@ def daily_reminder(store: Carrier, load: Carrier) -> list[str]:
     return fired
 
 
-def observe(request: Request) -> Facts:
-    yield "drift", worst_drift()
-    yield "reminder", daily_reminder(lambda value: value, lambda value: value)
-    yield "reminder_packed", daily_reminder(pack, unpack)
+def observe(request: Request) -> Iterator[Facts]:
+    yield {"drift": worst_drift()}
+    yield {"reminder": daily_reminder(lambda value: value, lambda value: value)}
+    yield {"reminder_packed": daily_reminder(pack, unpack)}

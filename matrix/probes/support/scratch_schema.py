@@ -1,4 +1,4 @@
-"""A keeper: make a scratch schema, print how to connect to it, and drop it when input ends."""
+"""A helper process: make a scratch schema, print its address, and drop it when input ends."""
 
 import os
 import re

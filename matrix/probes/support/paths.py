@@ -15,7 +15,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import CachePolicy, Command, Send, interrupt
 
-from . import elsewhere
+from . import new_process
 from .savers import Thread
 from .values import NotRun
 
@@ -104,11 +104,11 @@ def resume(thread: Thread, value: Any) -> Any:
 
 
 @path("resume in a new process")
-def new_process(thread: Thread, value: Any) -> Any:
+def resume_in_new_process(thread: Thread, value: Any) -> Any:
     if thread.backend == "memory":
         raise NotRun("InMemorySaver ends with its process")
     pause(thread, chain(ask_then_look).compile(thread.saver), {"value": value})
-    return elsewhere.call(_resume_there, thread)
+    return new_process.call(_resume_there, thread)
 
 
 def _resume_there(thread: Thread) -> Any:

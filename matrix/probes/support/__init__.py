@@ -1,0 +1,1 @@
+"""What the probes share. Nothing here is a probe."""

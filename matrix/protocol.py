@@ -1,0 +1,154 @@
+"""What the harness asks of a probe, and what a probe answers. Both sides import this module.
+
+All of it is JSON, and it needs only the standard library, which is all that a release's
+environment is sure to have.
+"""
+
+from typing import Literal, NotRequired, TypedDict, final
+
+Table = Literal["paths", "controls", "shapes", "serializers", "stores"]
+Form = Literal["raw", "packed"]
+
+# A value, described by all that `==` overlooks. Each key is one facet.
+Value = TypedDict(
+    "Value",
+    {
+        "type": str,
+        "text": str,
+        "clock object": NotRequired[bool],  # a datetime or a time, and not text that names one
+        "zone": NotRequired[str],
+        "fold": NotRequired[int],
+        "wall": NotRequired[str],
+        "offset": NotRequired[float | None],
+        "instant": NotRequired[list[int]],  # microseconds since 1970, and whether it is aware
+    },
+)
+
+
+def kept(sent: Value, got: Value) -> bool:
+    """The one definition of "kept": every facet came back as it was sent."""
+    return got == sent
+
+
+# The ways in which a round trip ends
+
+
+@final
+class Arrived(TypedDict):
+    sent: Value
+    got: Value
+
+
+@final
+class Raised(TypedDict):
+    sent: Value
+    raised: str
+
+
+@final
+class Skipped(TypedDict("Skipped", {"not run": str})):
+    """The round trip makes no sense, for the reason given."""
+
+
+@final
+class NoServer(TypedDict("NoServer", {"no server": bool})):
+    """The round trip needs PostgreSQL, and there is none."""
+
+
+Attempted = Arrived | Raised
+Trip = Arrived | Raised | Skipped | NoServer
+
+
+@final
+class Stored(TypedDict):
+    """A value as one serializer wrote it, for another to read."""
+
+    sent: Value
+    type: str
+    hex: str
+
+
+# Both are keyed by the Python source of the input.
+Written = dict[str, Stored | Raised]
+Read = dict[str, Attempted]
+
+
+# What each probe reports
+
+
+class Script(TypedDict):
+    status: int | str | None
+    lines: list[str]
+
+
+GridRow = tuple[Table, str, str, dict[Form, Trip]]  # table, row, column and its round trips
+
+SweepForm = Literal["raw datetime", "published form", "pack and unpack"]
+
+
+class Tally(TypedDict):
+    failures: int
+    input: NotRequired[str]  # the first failing case, and what became of it
+    trip: NotRequired[Attempted]
+
+
+class Sweep(TypedDict):
+    zones: int
+    cases: int
+    forms: dict[SweepForm, Tally]
+
+
+Tests = TypedDict("Tests", {"passed": list[str], "failed": dict[str, str], "left out": list[str]})
+
+Facts = TypedDict(
+    "Facts",
+    {
+        # every process
+        "python": str,
+        "installed": dict[str, str],
+        "failed": str,
+        # scripts
+        "repro": Script,
+        "containment": Script,
+        "branch": int | None,
+        # resume
+        "graph": list[Trip],
+        "graph_packed": list[Trip],
+        # grid
+        "grid": list[GridRow],
+        # impact
+        "drift": dict[str, int],
+        "reminder": list[str],
+        "reminder_packed": list[str],
+        # sweep
+        "sweep": Sweep,
+        # upstream_tests
+        "tests": Tests,
+        # wire
+        "written": Written,
+        "read": dict[str, Read],  # by writer
+        "zone": Value | None,
+        "default": Read,
+        "strict": Read,
+        "JSON view": Read,
+        "microseconds": float,
+        # the benchmarks' probes
+        "figures": dict[str, float],
+    },
+    total=False,
+)
+
+
+class Request(TypedDict, total=False):
+    tzdata: str  # a folder with another release of the zone rules
+    forms: list[SweepForm]
+    sdist: str
+    # wire
+    write: list[str]
+    read: dict[str, Written]  # by writer
+    read_back: bool
+    zone: str  # an input to describe under this process's zone rules
+    # the audit's benchmark
+    file: str
+    have: int
+    want: int

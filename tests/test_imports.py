@@ -1,0 +1,27 @@
+"""The import rules that list all that is allowed. `pyproject.toml` has those that forbid."""
+
+import sys
+
+import grimp
+import pytest
+
+GRAPH = grimp.build_graph(
+    "repro", "fixed", "matrix", include_external_packages=True, cache_dir=None
+)
+AUDIT = {"fixed.audit", "fixed.containment", "psycopg", "ormsgpack", "Crypto", "tqdm"}
+
+
+@pytest.mark.parametrize(
+    ("package", "allowed"),
+    [
+        ("matrix.protocol", set()),
+        ("repro.repro", {"langgraph"}),
+        ("fixed.containment", {"langgraph"}),
+        ("fixed.audit", AUDIT),
+    ],
+)
+def test_it_imports_only_the_standard_library_and(package, allowed):
+    modules = [name for name in GRAPH.modules if f"{name}.".startswith(f"{package}.")]
+    imported = {name for m in modules for name in GRAPH.find_modules_directly_imported_by(m)}
+    others = imported - sys.stdlib_module_names - set(modules)
+    assert modules and others <= allowed
