@@ -49,13 +49,13 @@ def refresh(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def sweep(session: nox.Session) -> None:
-    """Send every transition of every zone through the serializer, raw and packed."""
+    """Send every transition of every zone through the serializer, in each form."""
     call(session, sweeper.main)
 
 
 @nox.session(python=False)
 def bench(session: nox.Session) -> None:
-    """Measure the matrix, the containment and the audit, or those named after --."""
+    """Run the benchmarks: serializer, containment, audit and matrix, or those named after --."""
     call(session, lambda: bencher.main(session.posargs))
 
 

@@ -4,21 +4,23 @@ Checkpoints return a zone-aware datetime with a fixed offset and fold 0
 (https://github.com/langchain-ai/langgraph/issues/8826). Keep `pack(value)` in state and call
 `unpack(payload)` where you use it. This is an application-level measure, not an upstream fix.
 
-Copy this file as it is: it needs only the standard library (Python 3.11+). MIT licence.
+Copy this file as it is: it needs only the standard library (Python 3.10+). MIT licence.
 The instant + zone + fold idea was first published by XBSTACK.
 """
 
-import difflib
 import functools
 import re
+import warnings
 import zoneinfo
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta, timezone
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from typing import Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo
 
 __all__ = ["ContainmentError", "OffsetMismatchError", "Packed", "pack", "recover", "unpack"]
 
+UTC = timezone.utc  # datetime.UTC needs Python 3.11
 Policy = Literal["raise", "keep_instant", "keep_wall"]
 
 
@@ -30,11 +32,32 @@ class Packed(TypedDict):
     fold: int
 
 
-# pydantic rejects a typing.TypedDict field before Python 3.12. This hook has it take any dict,
-# older payloads included, and leaves the checking to unpack.
+def _json_schema(_schema: object, _handler: object) -> dict[str, object]:
+    """What a model that fills in a tool's arguments gets to see."""
+    return {
+        "type": "object",
+        "properties": {
+            "instant": {
+                "type": "string",
+                "description": "Local time with its UTC offset, as in 2026-03-07T09:00:00-05:00",
+            },
+            "zone": {"type": "string", "description": "IANA key, as in America/New_York"},
+            "fold": {
+                "type": "integer",
+                "enum": [0, 1],
+                "description": "1 for the second of two equal clock times, and else 0",
+            },
+        },
+        "required": ["instant", "zone", "fold"],
+    }
+
+
+# pydantic rejects a typing.TypedDict field before Python 3.12. The first hook has it take any
+# dict, older payloads included, and leaves the checking to unpack.
 Packed.__get_pydantic_core_schema__ = staticmethod(  # type: ignore[attr-defined]
     lambda _source, handler: handler.generate_schema(dict[str, Any])
 )
+Packed.__get_pydantic_json_schema__ = staticmethod(_json_schema)  # type: ignore[attr-defined]
 
 
 class ContainmentError(ValueError):
@@ -83,6 +106,8 @@ def unpack(payload: Mapping[str, object], *, on_mismatch: Policy = "raise") -> d
         raise ContainmentError(f"fold: expected the integer 0 or 1, got {_show(fold)}.")
 
     if isinstance(instant, str):
+        if "[" in instant:
+            instant = _without_brackets(instant, zone, "instant")
         fixed = _parse(instant, "instant")
         # RFC 9557: these name an instant and no local offset, whereas +00:00 is a local offset.
         instant_only = fixed.tzinfo is UTC and instant.endswith(_NO_LOCAL_OFFSET)
@@ -104,10 +129,22 @@ def recover(
     as an offset like any other, because that is how a London winter value comes back.
     """
     _check_policy(on_mismatch)
-    fixed = _parse(value, "value") if isinstance(value, str) else _with_fixed_offset(value, "value")
     if isinstance(zone, ZoneInfo) and not zone.key:
         raise ContainmentError("zone: this ZoneInfo has no key. Pass the IANA key instead.")
     rules = _zone(zone.key if isinstance(zone, ZoneInfo) else zone, "zone")
+    if rules.key in _NEVER_CHANGE:
+        warnings.warn(
+            f"zone: {rules.key!r} is a real key, but its clocks never change. For a place with "
+            f"daylight saving time, use a key such as {_NEVER_CHANGE[rules.key]!r}.",
+            stacklevel=2,
+        )
+    if isinstance(value, str):
+        text = _without_brackets(value, rules, "value") if "[" in value else value
+        fixed = _parse(text, "value")
+        if text != value and text.endswith(_NO_LOCAL_OFFSET):  # RFC 9557 text was never degraded
+            return _convert(fixed, rules, "value")
+    else:
+        fixed = _with_fixed_offset(value, "value")
     return _attach(fixed, rules, 0) or _settle("value", fixed, rules, 0, on_mismatch)
 
 
@@ -167,12 +204,16 @@ def _mismatch(field: str, fixed: datetime, zone: ZoneInfo, fold: int) -> str:
 _POLICIES = get_args(Policy)
 _LONGEST_TEXT = 100  # about three times the longest real key or instant
 _NO_LOCAL_OFFSET = ("Z", "z", "-00", "-0000", "-00:00", "-00:00:00")
+_NEVER_CHANGE = {"EST": "America/New_York", "MST": "America/Denver"}
 # Stricter than fromisoformat, which misreads "09:30.5" and silently cuts a long fraction.
 _ISO = re.compile(
-    r"\d{4}-\d\d-\d\d[Tt ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d{1,6}(?P<excess>\d*))?)?"
+    r"(?P<minute>\d{4}-\d\d-\d\d[Tt ](?:[01]\d|2[0-3]):\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})(?P<excess>\d*))?)?"
     r"(?P<offset>[Zz]|[+-]\d\d(?:[0-5]\d|(?::[0-5]\d){0,2}))?",
     re.ASCII,
 )
+# RFC 9557: a zone in brackets, then tags such as a calendar. A "!" marks one as critical.
+_BRACKETS = re.compile(r"(?:\[!?(?P<zone>[^][=!]+)\])?(?P<tags>(?:\[!?[\w-]+=[\w-]+\])*)", re.ASCII)
 
 
 def _check_policy(policy: object) -> None:
@@ -182,6 +223,37 @@ def _check_policy(policy: object) -> None:
 
 def _too_long(text: str, field: str) -> ContainmentError:
     return ContainmentError(f"{field}: {len(text):,} characters is too long for a real value.")
+
+
+def _without_brackets(text: str, zone: ZoneInfo, field: str) -> str:
+    """The ISO part of RFC 9557 text, which Java and JavaScript's Temporal write."""
+    if len(text) > 2 * _LONGEST_TEXT:
+        raise _too_long(text, field)
+    start = text.index("[")
+    match = _BRACKETS.fullmatch(text, start)
+    if not match:
+        raise ContainmentError(f"{field}: {text!r} is not RFC 9557 text. Check its brackets.")
+    if match["zone"] and match["zone"].lower() != zone.key.lower():
+        raise ContainmentError(
+            f"{field}: its text names the zone {match['zone']!r}, but zone is {zone.key!r}. "
+            "Correct the one that is wrong."
+        )
+    for tag in re.findall(r"\[!(.*?)\]", match["tags"]):
+        if tag not in ("u-ca=iso8601", "u-ca=gregory"):
+            raise ContainmentError(f"{field}: a datetime cannot hold the critical tag {tag!r}.")
+    return text[:start]
+
+
+def _as_isoformat_writes(match: re.Match[str]) -> str:
+    """The only spelling that Python 3.10 reads."""
+    minute, second, fraction, _, offset = match.groups()
+    if second and not fraction and len(offset) == 6:
+        return match[0]
+    if offset in "Zz":
+        offset = "+00:00"
+    elif ":" not in offset:
+        offset = f"{offset[:3]}:{offset[3:] or '00'}"
+    return f"{minute}:{second or '00'}.{fraction or '':0<6}{offset}"
 
 
 def _parse(text: str, field: str) -> datetime:
@@ -196,7 +268,7 @@ def _parse(text: str, field: str) -> datetime:
         cause = "has nanoseconds, which a datetime would drop. Round it to microseconds first"
     else:
         try:
-            return datetime.fromisoformat(text.upper())
+            return datetime.fromisoformat(_as_isoformat_writes(match))
         except ValueError as error:
             cause = f"is not a real time: {error}"
     raise ContainmentError(f"{field}: {text!r} {cause}.")
@@ -217,8 +289,9 @@ def _with_fixed_offset(value: object, field: str) -> datetime:
         ) from None
     if offset is None:
         raise ContainmentError(
-            f"{field}: {fixed.isoformat()} is naive. Give it the zone that it was meant in, "
-            "as in value.replace(tzinfo=ZoneInfo('America/New_York'))."
+            f"{field}: {fixed.isoformat()} is naive. If it is a time on someone's clock, use "
+            "value.replace(tzinfo=ZoneInfo(key)). If it is UTC, as what MongoDB returns is, use "
+            "value.replace(tzinfo=timezone.utc).astimezone(ZoneInfo(key))."
         )
     if getattr(value, "nanosecond", 0):
         raise ContainmentError(
@@ -266,33 +339,60 @@ def _list_keys(_search_path: object) -> None:
     _KEYS.update({key.lower(): key for key in zoneinfo.available_timezones() - {"localtime"}})
 
 
+# No dot and no leading slash, so stored text never chooses a file outside the zone data. The last
+# two names are files of the zone data that differ from machine to machine.
+_WELL_FORMED = re.compile(r"(?!localtime$|posixrules$)[\w+-]+(/[\w+-]+)*", re.ASCII | re.IGNORECASE)
+
+
 def _zone(key: object, field: str) -> ZoneInfo:
-    """Only listed keys reach ZoneInfo, so stored text never chooses a file to open."""
     if not isinstance(key, str):
         raise ContainmentError(f"{field}: expected an IANA key as text, got {_show(key)}.")
     if len(key) > _LONGEST_TEXT:
         raise _too_long(key, field)
-    keys, wanted = _KEYS, key.strip().lower()
-    if wanted not in keys:
+    wanted = key.strip().lower()
+    if wanted not in _KEYS:
         _list_keys(zoneinfo.TZPATH)
-    if wanted in keys:
+    if wanted in _KEYS:
         try:
-            return ZoneInfo(keys[wanted])
+            return ZoneInfo(_KEYS[wanted])
         except Exception as error:  # listed, but since removed or damaged
-            cause = f"cannot be loaded ({error}). Install the zone data: pip install tzdata"
-    elif not keys:
+            raise ContainmentError(
+                f"{field}: {key!r} cannot be loaded ({error}). "
+                "Install the zone data: pip install tzdata"
+            ) from None
+    if _WELL_FORMED.fullmatch(key.strip()):
+        with suppress(Exception):  # the list leaves out folders that are symbolic links
+            return ZoneInfo(key.strip())
+    raise ContainmentError(f"{field}: {key!r} {_why_no_zone(wanted)}")
+
+
+def _why_no_zone(wanted: str) -> str:
+    use_a_key = "Use an IANA key such as 'America/New_York'"
+    if wanted.startswith(("/", ".", "~")) or ".." in wanted or "\\" in wanted:
+        return f"looks like a path. {use_a_key}"
+    if not _KEYS:
         _list_keys.cache_clear()
-        cause = "cannot be looked up: this machine has no zone data. Run: pip install tzdata"
-    elif wanted.startswith(("/", ".", "~")) or ".." in wanted or "\\" in wanted:
-        cause = "looks like a path. Use an IANA key such as 'America/New_York'"
-    elif inside := sorted(keys[k] for k in keys if k.startswith(wanted.rstrip("/") + "/")):
-        cause = f"is a folder of zones, not a zone. Use a full key such as {inside[0]!r}"
-    else:
-        cities = [k for k in sorted(keys) if k.endswith("/" + wanted.replace(" ", "_"))]
-        near = cities or difflib.get_close_matches(wanted, keys, n=1)
-        hint = f"Did you mean {keys[near[0]]!r}? " if near else ""
-        cause = f"is not a known IANA key. {hint}If the zone is new, run: pip install -U tzdata"
-    raise ContainmentError(f"{field}: {key!r} {cause}")
+        return "cannot be looked up: this machine has no zone data. Run: pip install tzdata"
+    if inside := sorted(_KEYS[k] for k in _KEYS if k.startswith(wanted.rstrip("/") + "/")):
+        return f"is a folder of zones, not a zone. Use a full key such as {inside[0]!r}"
+    unknown, typed = "is not a known IANA key.", wanted.replace(" ", "_")
+    near = [k for k in _KEYS if "/" in k and (k == typed or k.endswith(f"/{typed}"))]
+    if not near and re.fullmatch(r"[a-z]{1,5}", wanted):
+        return f"{unknown} An abbreviation is not a zone. {use_a_key}"
+    if not near and re.search(r" time\b|^\(utc", wanted):
+        return f"{unknown} A Windows name is not a zone. {use_a_key}"
+    # A slip in a number, as in Etc/GMT+15, says nothing of which number was meant.
+    near = near or [k for k in _KEYS if not k[-1].isdigit() and _one_slip_apart(typed, k)]
+    hint = f" Did you mean {' or '.join(repr(_KEYS[k]) for k in sorted(near))}?" if near else ""
+    return f"{unknown}{hint} If the zone is new, run: pip install -U tzdata"
+
+
+def _one_slip_apart(typed: str, key: str) -> bool:
+    """One character is missing, extra or wrong, or two neighbours are swapped."""
+    while typed and key and typed[0] == key[0]:
+        typed, key = typed[1:], key[1:]
+    swapped = typed[1::-1] + typed[2:]
+    return key in (typed[1:], swapped) or key[1:] in (typed, typed[1:])
 
 
 def _show(value: object) -> str:

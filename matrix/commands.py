@@ -7,14 +7,15 @@ from pathlib import Path
 
 from . import environments, files, postgres, releases, verdicts
 from . import results as stored
-from .judge import checks, evidence
+from .judge import bases, checks, evidence
+from .probing import Observed
 from .processes import CannotTest
 from .releases import IN_CHECKOUT, PACKAGE, ROOT
 from .report import candidates, document, reach
 from .report import releases as tables
 from .report.markdown import blocks
 from .results import Results, Verdict
-from .survey import survey
+from .survey import results_of, survey
 from .text import inert
 
 COMMITTED = ROOT / "matrix" / "results.json"
@@ -36,9 +37,10 @@ def _mention_missing_server() -> None:
 
 
 def full_run(workers: int) -> Results:
-    results, grid = survey(releases.versions(), workers, grid=True)
-    gathered = evidence.gather(stored_candidates(), workers, grid)
-    return replace(results, judgements=checks.judge_all(gathered))
+    gathered = evidence.gather(stored_candidates(), workers, with_survey=True)
+    today = gathered.today
+    grid = today.seen.get("grid") or Observed(failure=str(today.refusal))
+    return replace(results_of(gathered.releases, grid), judgements=checks.judge_all(gathered))
 
 
 def _measure(only: Sequence[str], workers: int) -> tuple[Results, list[str]]:
@@ -103,11 +105,11 @@ def judge(source: str, workers: int, output: Path | None) -> int:
     times = [
         one.seen["own"].facts.get("microseconds") for one in (gathered.today, *gathered.candidates)
     ]
-    text = candidates.side_by_side(judgements, times)
+    text = candidates.side_by_side(judgements, times, newest=bases.newest())
     print(text)
     _mention_missing_server()
     if output:
         files.replace({output / "candidate.md": text + "\n"})
     if judgements[-1].having(Verdict.FAILS):
         return 1
-    return COULD_NOT_TEST if judgements[-1].having(Verdict.ERROR) else 0
+    return COULD_NOT_TEST if judgements[-1].having(Verdict.ERROR, Verdict.NOT_RUN) else 0

@@ -7,7 +7,7 @@ environment is sure to have.
 from typing import Literal, NotRequired, TypedDict, final
 
 Table = Literal["paths", "controls", "shapes", "serializers", "stores"]
-Form = Literal["raw", "packed"]
+Form = Literal["raw", "packed", "ZoneSerializer"]
 
 # A value, described by all that `==` overlooks. Each key is one facet.
 Value = TypedDict(
@@ -83,11 +83,12 @@ class Script(TypedDict):
 
 GridRow = tuple[Table, str, str, dict[Form, Trip]]  # table, row, column and its round trips
 
-SweepForm = Literal["raw datetime", "published form", "pack and unpack"]
+SweepForm = Literal["raw datetime", "published form", "pack and unpack", "ZoneSerializer"]
 
 
 class Tally(TypedDict):
     failures: int
+    idle_folds: int  # counted apart: only a fold of 1 was lost, at a time where it has no effect
     input: NotRequired[str]  # the first failing case, and what became of it
     trip: NotRequired[Attempted]
 
@@ -98,7 +99,45 @@ class Sweep(TypedDict):
     forms: dict[SweepForm, Tally]
 
 
-Tests = TypedDict("Tests", {"passed": list[str], "failed": dict[str, str], "left out": list[str]})
+Tests = TypedDict(
+    "Tests",
+    {
+        "passed": list[str],
+        "failed": dict[str, str],
+        "uncollected": dict[str, str],
+        "left out": list[str],
+    },
+)
+
+
+class Answer(TypedDict):
+    """What an expression gives for a value, before and after a round trip."""
+
+    question: str
+    input: str
+    sent: str
+    restored: str
+
+
+class Changes(TypedDict):
+    """Results that depend on whether a restored New York value has its zone."""
+
+    elapsed_minutes: float
+    hours_in_day: float
+    equals_utc: bool
+    set_size: int
+
+
+class Breach(TypedDict):
+    input: str
+    effect: str
+
+
+class StrictMode(TypedDict):
+    control: bool  # whether the same alterations did reach the marker outside strict mode
+    tried: int
+    breaches: list[Breach]
+
 
 Facts = TypedDict(
     "Facts",
@@ -114,6 +153,8 @@ Facts = TypedDict(
         # resume
         "graph": list[Trip],
         "graph_packed": list[Trip],
+        # drop_in
+        "drop_in": list[Trip],
         # grid
         "grid": list[GridRow],
         # impact
@@ -132,6 +173,11 @@ Facts = TypedDict(
         "strict": Read,
         "JSON view": Read,
         "microseconds": float,
+        # behaviour
+        "answers": list[Answer],
+        "changes": Changes,
+        # strict_mode
+        "strict mode": StrictMode,
         # the benchmarks' probes
         "figures": dict[str, float],
     },
@@ -141,8 +187,11 @@ Facts = TypedDict(
 
 class Request(TypedDict, total=False):
     tzdata: str  # a folder with another release of the zone rules
-    forms: list[SweepForm]
+    drop_in: bool  # add ZoneSerializer to the grid
+    forms: list[SweepForm]  # of the sweep
+    # upstream_tests
     sdist: str
+    test_files: list[str]
     # wire
     write: list[str]
     read: dict[str, Written]  # by writer

@@ -19,11 +19,12 @@ GRAPH = ["langgraph>=0.2", "langgraph-checkpoint-sqlite"]
 EXTRAS = [
     *GRAPH,
     # The grid. langgraph.store.sqlite imports orjson without declaring it.
-    *("langgraph-checkpoint-postgres", "psycopg[binary]", "orjson", "pycryptodome"),
+    *("langgraph-checkpoint-postgres", "psycopg[binary]", "orjson", "pycryptodome", "langchain"),
     *("pandas", "pendulum", "python-dateutil", "pytz"),
     # The judge builds the sdist and runs its tests. Never add redis: see probes/upstream_tests.py.
     *("hatchling", "pytest", "pytest-asyncio", "pytest-mock", "dataclasses-json", "numpy"),
 ]
+EXTRAS_NOTE = f"# With {' '.join(EXTRAS)}\n"
 
 
 def _compile(requirements: list[str], *options: str, output: str = "lock.txt") -> str:
@@ -56,9 +57,17 @@ def _cutoff(version: str) -> str:
     return (uploaded + timedelta(days=7)).astimezone(UTC).isoformat()
 
 
+def _as_of(version: str) -> tuple[str, str]:
+    return f"--exclude-newer={_cutoff(version)}", "--exclude-newer-package=tzdata=false"
+
+
+def with_extras(release: Lock) -> str:
+    """An older release's lock, with what the judge needs as it was in that release's week."""
+    return EXTRAS_NOTE + _compile([release.text, *EXTRAS], *_as_of(release.name))
+
+
 def resolve(version: str, tzdata: str) -> str:
-    alone = [f"{PACKAGE}=={version}", tzdata]
-    dated = (f"--exclude-newer={_cutoff(version)}", "--exclude-newer-package=tzdata=false")
+    alone, dated = [f"{PACKAGE}=={version}", tzdata], _as_of(version)
     try:
         return _compile(alone + GRAPH, *dated)
     except Failed as error:

@@ -14,6 +14,7 @@ from .protocol import Form, Table
 from .text import reason
 
 NO_SERVER = "no PostgreSQL server"
+NOT_FIXED = "Not fixed, and not required to be"  # the title of a note
 
 
 class Verdict(StrEnum):
@@ -63,7 +64,7 @@ class Place:
 
 
 def _release_title(column: str, form: Form | None) -> str:
-    return column if form == "raw" else f"{column}, {form}"
+    return ", ".join(part for part in (column, form) if part and part != "raw")
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Release:
     graph: Cell
     graph_packed: Cell
     installed: dict[str, str] = field(default_factory=dict)
+    drop_in: Cell | None = None  # ZoneSerializer. The first stored results lack it
 
     def placed(self) -> Iterator[tuple[Place, Cell]]:
         place = partial(Place, "releases", self.version)
@@ -81,6 +83,8 @@ class Release:
         yield place("graph resume", "raw"), self.graph
         yield place("serializer", "packed"), self.containment
         yield place("graph resume", "packed"), self.graph_packed
+        if self.drop_in:
+            yield place("", "ZoneSerializer"), self.drop_in
 
     @property
     def cells(self) -> dict[str, Cell]:
@@ -104,10 +108,15 @@ class GridCell:
     raw: Cell
     packed: Cell | None = None  # a control is only sent raw
     column: str = ""
+    drop_in: Cell | None = None
 
     @property
     def forms(self) -> dict[Form, Cell]:
-        cells: dict[Form, Cell | None] = {"raw": self.raw, "packed": self.packed}
+        cells: dict[Form, Cell | None] = {
+            "raw": self.raw,
+            "packed": self.packed,
+            "ZoneSerializer": self.drop_in,
+        }
         return {form: cell for form, cell in cells.items() if cell}
 
     @property
@@ -134,11 +143,23 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Changes:
+    """Results that depend on whether a restored New York value has its zone."""
+
+    elapsed_minutes: float
+    hours_in_day: float
+    equals_utc: bool
+    set_size: int
+
+
+@dataclass(frozen=True)
 class Judgement:
     name: str
     checks: dict[str, Check]
     bytes_per_value: int | None = None
     notes: dict[str, list[str]] = field(default_factory=dict)
+    base: str = ""  # the release that it was compared with
+    changes: Changes | None = None
 
     def having(self, *verdicts: Verdict) -> list[str]:
         return [name for name, check in self.checks.items() if check.verdict in verdicts]

@@ -1,4 +1,4 @@
-"""`nox -s sweep`: the raw datetime, the published form and ours, around every transition."""
+"""`nox -s sweep`: each way of storing a datetime, in every zone and around every transition."""
 
 from . import releases, verdicts
 from .probing import probe
@@ -13,8 +13,11 @@ def main() -> int:
         raise CannotTest(f"the sweep did not run: {error}") from None
     print(f"{releases.PACKAGE} {lock.name}, tzdata {lock.pin('tzdata')}")
     print(f"{sweep['cases']:,} cases in {sweep['zones']} zone keys")
-    for name, tally in sweep["forms"].items():
-        print(f"{name}: {tally['failures']:,} failures")
-        if tally["failures"]:
+    failures = {form: one["failures"] + one["idle_folds"] for form, one in sweep["forms"].items()}
+    for form, tally in sweep["forms"].items():
+        print(f"{form}: {failures[form]:,} failures")
+        if "trip" in tally:
             print(f"  such as {tally['input']} -> {verdicts.outcome(tally['trip'])}")
-    return 1 if sweep["forms"]["pack and unpack"]["failures"] or not sweep["cases"] else 0
+    if not sweep["cases"]:
+        raise CannotTest("the sweep found no case")
+    return 1 if failures["pack and unpack"] or failures["ZoneSerializer"] else 0

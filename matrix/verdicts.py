@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from packaging.version import Version
 
 from .probing import Observed
 from .processes import Failed
@@ -16,6 +19,7 @@ RECORDED = (
     *("langchain-core", "tzdata"),
 )
 Endings = Mapping[tuple[str, object], Verdict]  # by a script's last line and exit status
+DROP_IN_PROMISED_FROM = Version("3.0.0")
 NO_GRAPH = Cell(Verdict.NOT_RUN, "no langgraph of its time accepts this release")
 
 
@@ -78,6 +82,13 @@ def _graph(trips: list[Trip], if_kept: Verdict, if_lost: Verdict | None) -> Cell
     return Cell(if_lost if if_lost and not all_kept else if_kept)
 
 
+def _drop_in(lock: Lock, trips: list[Trip]) -> Cell:
+    refused = len(trips) == 1 and "not run" in trips[0]
+    if refused and Version(lock.name) < DROP_IN_PROMISED_FROM:
+        return of_trip(trips[0])
+    return _graph(trips, Verdict.KEPT, None)
+
+
 def _or_error(decide: Callable[[], Cell]) -> Cell:
     try:
         return decide()
@@ -111,6 +122,7 @@ def of_release(lock: Lock, observed: Observed) -> Release:
         graph=graph,
         graph_packed=graph_packed,
         installed=installed,
+        drop_in=_or_error(lambda: _drop_in(lock, observed.required["drop_in"])),
     )
 
 
@@ -126,7 +138,11 @@ def of_grid(observed: Observed) -> list[GridCell]:
     grid = []
     for table, row, column, trips in observed.required["grid"]:
         cells = {form: of_trip(trip) for form, trip in trips.items()}
-        grid.append(GridCell(table, row, cells["raw"], cells.get("packed"), column))
+        grid.append(
+            GridCell(
+                table, row, cells["raw"], cells.get("packed"), column, cells.get("ZoneSerializer")
+            )
+        )
     return grid
 
 
@@ -144,17 +160,22 @@ def of_reach(version: str, observed: Observed) -> Reach:
         return Reach(version, failure=str(error))
 
 
-def _must_be_kept(place: Place) -> bool:
-    return place.table == "controls" or place.form == "packed"
+def _must_be_kept(place: Place, cells: Mapping[Place, Cell]) -> bool:
+    if place.form == "ZoneSerializer" and place.table != "releases":
+        # It mends what the stock serializer returns as a datetime. A Store does not use it.
+        raw = cells[replace(place, form="raw")].verdict
+        return place.table != "stores" and raw is not Verdict.CHANGED_TYPE
+    return place.table == "controls" or place.form in ("packed", "ZoneSerializer")
 
 
 def errors(results: Results) -> list[str]:
-    """What makes a run unfit as evidence: an error, or a packed value or a control not kept."""
+    """What makes a run unfit as evidence: an error, or a measure or a control that fails."""
+    cells = dict(results.placed())
     return [
         f"{place}: {cell.verdict} {cell.reason}".strip()
-        for place, cell in results.placed()
+        for place, cell in cells.items()
         if cell.verdict is Verdict.ERROR
-        or (_must_be_kept(place) and cell.verdict not in (Verdict.KEPT, Verdict.NOT_RUN))
+        or (_must_be_kept(place, cells) and cell.verdict not in (Verdict.KEPT, Verdict.NOT_RUN))
     ]
 
 

@@ -1,5 +1,5 @@
 # /// script
-# requires-python = ">=3.11"
+# requires-python = ">=3.10"
 # dependencies = ["langgraph-checkpoint", "tzdata"]
 # ///
 """A checkpointed datetime loses its ZoneInfo and fold: langchain-ai/langgraph#8826."""

@@ -21,7 +21,7 @@ def facets(value):
 
 
 def degraded(value):
-    """What the bug makes of a value, built directly, so that no test needs the bug for its input."""
+    """What the bug makes of a value, built directly, so that a test's input needs no bug."""
     return value.replace(tzinfo=timezone(value.utcoffset()), fold=0)
 
 

@@ -25,12 +25,12 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Overwrite, Send, interrupt
-from matrix.probes.support.paths import State, ask_then_look, chain
 from pydantic import BaseModel
 
 from fixed.audit.cli import main
 from fixed.containment import pack, recover
 from matrix import environments, releases
+from matrix.probes.support.paths import State, ask_then_look, chain
 
 
 class Database(NamedTuple):

@@ -13,10 +13,10 @@ from urllib.parse import quote
 import pytest
 from helpers import MORNING, ROOT, closed_port, python, thread
 from langgraph.checkpoint.sqlite import SqliteSaver
-from matrix.probes.support.paths import chain
 
 from fixed.audit import sqlite
 from fixed.audit.database import AuditError
+from matrix.probes.support.paths import chain
 
 NOBODY = 65534
 # Import first: the other user may have no way into the interpreter's folder.

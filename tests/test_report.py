@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 from helpers import MORNING, ROOT
-from matrix.probes.support.values import raw
 
 from matrix import results, verdicts
+from matrix.probes.support.values import raw
 from matrix.probing import Observed
 from matrix.releases import lock
 from matrix.report import document, reach

@@ -22,7 +22,15 @@ def _containment() -> Iterator[str]:
         yield f"{value}: {ours:.1f} µs, XBSTACK's workaround {theirs:.1f} µs, {ours / theirs:.2f}×"
 
 
+def _serializer() -> Iterator[str]:
+    times = _figures("serializer_speed")
+    for state in ("50 messages and one datetime", "1,000 models with a datetime each"):
+        ours, stock = times[f"{state}, ZoneSerializer"], times[f"{state}, JsonPlusSerializer"]
+        yield f"{state}: {ours:,.0f} µs, stock {stock:,.0f} µs, {ours / stock:.2f}×"
+
+
 BENCHMARKS = {
+    "serializer": _serializer,
     "containment": _containment,
     "audit": audit_speed.compare,
     "matrix": matrix_speed.compare,

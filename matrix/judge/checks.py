@@ -1,21 +1,22 @@
 """The judge's checks. Each takes a subject and the evidence, and gives one verdict.
 
 "No worse" means that every facet of a value (type, wall clock, offset, instant, zone, fold)
-that survives on the newest release survives on the candidate too.
+that survives on the candidate's base survives on the candidate too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Final
 
 from ..processes import Failed
-from ..protocol import Attempted, Read, Trip, Written
-from ..results import NO_SERVER, Check, Judgement, Verdict
+from ..protocol import Attempted, Skipped, Trip
+from ..results import Changes, Check, Judgement, Verdict
 from ..text import reason
 from ..verdicts import of_repro, of_trip, outcome, survived
-from . import inputs
+from . import bases, inputs, notes
 from .evidence import Evidence, Subject
 from .patches import DoesNotApply
+from .trips import grid_of, is_kept, older_readers, released, short_name
 
 _MODES: Final = ("default", "strict")
 Failure = tuple[str, str]  # the input, and what became of it
@@ -32,29 +33,32 @@ def _worse(trip: Trip, today: Trip) -> bool:
     return not survived(trip) >= survived(today) or ("raised" in trip and "raised" not in today)
 
 
-def _cells(subject: Subject) -> Iterator[tuple[str, Attempted]]:
-    for table, row, column, trips in subject.seen["grid"].required["grid"]:
-        for form, trip in trips.items():
-            if "sent" in trip:
-                place = " / ".join(filter(None, (table, row.replace("`", ""), column)))
-                yield place + (" / packed" if form == "packed" else ""), trip
+def _grid_failures(subject: Subject, today: Subject) -> tuple[int, list[Failure]]:
+    """How many cells are lost today, and those that the subject does not mend or makes worse."""
+    mine, lost, failures = grid_of(subject), 0, []
+    for place, before in grid_of(today).items():
+        must_keep = of_trip(before).verdict is Verdict.LOST
+        lost += must_keep
+        trip: Trip = mine.get(place) or Skipped({"not run": ""})
+        if "sent" not in trip or _worse(trip, before) or (must_keep and not is_kept(trip)):
+            failures.append((f"{before['sent']['text']} in {short_name(place)}", outcome(trip)))
+    for place, before in grid_of(today).items():
+        is_control = place.table == "controls" or place.form == "packed"
+        if is_control and not is_kept(before) and not failures:
+            raise Failed(f"{short_name(place)} does not work on {today.name}: {outcome(before)}")
+    return lost, failures
 
 
 def the_bug(subject: Subject, evidence: Evidence) -> Check:
-    script, mine = of_repro(subject.seen["own"]).verdict, dict(_cells(subject))
-    lost, failures = 0, []
-    for place, today in _cells(evidence.today):
-        must_keep = of_trip(today).verdict is Verdict.LOST
-        lost += must_keep
-        trip = mine[place]
-        if _worse(trip, today) or (must_keep and of_trip(trip).verdict is not Verdict.KEPT):
-            failures.append((f"{today['sent']['text']} in {place}", outcome(trip)))
-    summary = f"{len(failures)} grid cells lost or worse"
-    if script is Verdict.FIXED:
+    if of_repro(subject.seen["own"]).verdict is Verdict.FIXED:
+        lost, failures = _grid_failures(subject, evidence.today)
+        summary = f"{len(failures)} grid cells lost or worse"
         return _verdict(failures, f"FIXED, {lost} lost cells now kept", summary)
-    printed = subject.seen["own"].required["repro"]["lines"]
-    shown = [line for line in printed if line.startswith(("after_", "fold"))]
-    return _verdict([("repro/repro.py", "; ".join(shown))], "", f"REPRODUCED, {summary}")
+    summary = "REPRODUCED"
+    with suppress(Failed):  # the script is enough, where the grid cannot run
+        summary += f", {len(_grid_failures(subject, evidence.today)[1])} grid cells lost or worse"
+    _versions, *printed, _verdict_line = subject.seen["own"].required["repro"]["lines"]
+    return _verdict([("repro/repro.py", "; ".join(printed))], "", summary)
 
 
 def every_transition(subject: Subject, evidence: Evidence) -> Check:
@@ -69,31 +73,44 @@ def every_transition(subject: Subject, evidence: Evidence) -> Check:
     )
 
 
-def no_new_failure(subject: Subject, evidence: Evidence) -> Check:
+def same_behaviour(subject: Subject, evidence: Evidence) -> Check:
+    answers = subject.seen["own"].required["answers"]
+    if not answers:
+        raise Failed("the probe asked nothing")
     failures = [
-        (source, f"{outcome(trip)}{' in strict mode' if mode == 'strict' else ''}")
-        for mode in _MODES
-        for source in inputs.EVERY
-        if _worse(
-            trip := subject.seen["own"].required[mode][source],
-            evidence.today.seen["own"].required[mode][source],
-        )
+        (one["input"], f"{one['question']} is {one['restored']}, not {one['sent']}")
+        for one in answers
+        if one["restored"] != one["sent"]
     ]
+    return _verdict(failures, "", "another zone object, equality or arithmetic")
+
+
+def no_new_failure(subject: Subject, evidence: Evidence) -> Check:
+    own, today = subject.seen["own"], evidence.today.seen["own"]
+    failures: list[Failure] = []
+    for mode in _MODES:
+        if failures and mode not in today.facts:  # an old base lacks strict mode. This is enough
+            break
+        for source in inputs.EVERY:
+            trip = own.required[mode][source]
+            if _worse(trip, today.required[mode][source]):
+                where = " in strict mode" if mode == "strict" else ""
+                failures.append((source, f"{outcome(trip)}{where}"))
     kinds = dict.fromkeys(inputs.EVERY[source] for source, _ in failures)
     return _verdict(failures, "", ", ".join(kinds))
 
 
-def _released(evidence: Evidence) -> Iterator[tuple[str, Written, dict[str, Read]]]:
-    for version, observed in evidence.releases.items():
-        try:
-            yield version, observed.required["written"], observed.required["read"]
-        except Failed as error:
-            raise Failed(f"release {version}: {error}") from None
+def strict_mode_holds(subject: Subject, evidence: Evidence) -> Check:
+    seen = subject.seen["own"].required["strict mode"]
+    failures = [(breach["input"], breach["effect"]) for breach in seen["breaches"]]
+    if not failures and not (seen["control"] and seen["tried"]):
+        raise Failed("the altered bytes did not reach the marker even outside strict mode")
+    return _verdict(failures, "this is no security review", "stored bytes choose code or a file")
 
 
 def upgrade(subject: Subject, evidence: Evidence) -> Check:
     mine, today = (one.seen["upgrade"].required["read"] for one in (subject, evidence.today))
-    versions = [version for version, _, _ in _released(evidence)]
+    versions = [version for version, _, _ in released(evidence)]
     failures = [
         (source, f"{outcome(trip)}, written by {version}")
         for version in reversed(versions)
@@ -107,20 +124,8 @@ def _right_instant(trip: Trip) -> bool:
     return {"instant", "clock object"} <= survived(trip)
 
 
-def _older_readers(subject: Subject, evidence: Evidence) -> dict[str, Read]:
-    """What each msgpack release made of the subject's bytes."""
-    readers = {
-        version: read[subject.label]
-        for version, written, read in _released(evidence)
-        if written[inputs.MORNING].get("type") == "msgpack"
-    }
-    if not readers or not subject.seen["own"].required["written"]:
-        raise Failed("no locked release reads msgpack")
-    return readers
-
-
 def rollback(subject: Subject, evidence: Evidence) -> Check:
-    readers = _older_readers(subject, evidence)
+    readers = older_readers(subject, evidence)
     failures = [
         (source, f"{outcome(trip)}, read by {version}")
         for version, trips in reversed(readers.items())
@@ -172,68 +177,82 @@ def upstream_tests(subject: Subject, evidence: Evidence) -> Check:
         subject.seen["tests"].required["tests"],
     )
     if not needed:
-        raise Failed("no test passes on the newest release")
+        raise Failed("no test passes on its base")
     broken = sorted(set(needed).difference(mine["passed"]))
     failures = [(name, mine["failed"].get(name, "did not run")) for name in broken]
     return _verdict(failures, f"{len(needed)} pass", f"{len(broken)} of {len(needed)} broke")
 
 
+def own_tests(subject: Subject, evidence: Evidence) -> Check:
+    if "own tests" not in subject.seen:
+        return Check(Verdict.HOLDS, "none to run")
+    mine = subject.seen["own tests"].required["tests"]
+    of_base = evidence.today.seen["tests"].required["tests"]
+    failures = [
+        (name, why) for name, why in mine["failed"].items() if name not in of_base["failed"]
+    ]
+    if not failures:
+        for name, why in mine["uncollected"].items():
+            raise Failed(f"{name} cannot be imported: {why}")
+    new = set(mine["passed"]).difference(of_base["passed"])
+    return _verdict(failures, f"{len(new)} pass", f"{len(failures)} fail, {len(new)} pass")
+
+
 CHECKS: dict[str, Callable[[Subject, Evidence], Check]] = {
     "the bug": the_bug,
     "every transition": every_transition,
+    "same behaviour": same_behaviour,
     "no new failure": no_new_failure,
+    "strict mode holds": strict_mode_holds,
     "upgrade": upgrade,
     "rollback": rollback,
     "a reader that lacks the zone": reader_lacks_zone,
     "changed rules": changed_rules,
     "JSON view": json_view,
     "upstream's tests": upstream_tests,
+    "its own tests": own_tests,
 }
+_FAILED_BY_THE_BUG = (the_bug, every_transition, same_behaviour)
 
 
-def _notes(subject: Subject, evidence: Evidence) -> dict[str, list[str]]:
-    """What no check decides. A probe that failed is reported by its check, not here."""
-    better, not_fixed, no_server, left_out = [], [], set(), []
-    with suppress(Failed):
-        mine = dict(_cells(subject))
-        for place, today in _cells(evidence.today):
-            if of_trip(today).verdict in (Verdict.CHANGED_TYPE, Verdict.RAISED):
-                if of_trip(mine[place]).verdict is Verdict.KEPT:
-                    better.append(f"keeps {place}")
-                else:
-                    not_fixed.append(place)
-        grid = subject.seen["grid"].required["grid"]
-        no_server = {column or table for table, _, column, one in grid if "no server" in one["raw"]}
-    with suppress(Failed):
-        readers = _older_readers(subject, evidence).values()
-        if zoned := sum("zone" in survived(trips[inputs.MORNING]) for trips in readers):
-            better.append(f"{zoned} of {len(readers)} msgpack releases read its zone too")
-    with suppress(Failed):
-        left_out = subject.seen["tests"].required["tests"]["left out"]
-    notes = {
-        "Does better than required": better,
-        "Not fixed, and not required to be": not_fixed,
-        f"Not run, with {NO_SERVER}": sorted(no_server),
-        "Outside the package, so skipped": [reason(name) for name in subject.skipped],
-        "Left out, because it flushes the Redis on localhost": left_out,
-    }
-    return {title: items for title, items in notes.items() if items}
+def _run(
+    check: Callable[[Subject, Evidence], Check], subject: Subject, evidence: Evidence
+) -> Check:
+    try:
+        return check(subject, evidence)
+    except Failed as error:
+        return Check(Verdict.ERROR, example=reason(str(error)))
+
+
+def _decide(name: str, subject: Subject, evidence: Evidence) -> Check:
+    """What an older base cannot do either is not the candidate's fault."""
+    check, newest = CHECKS[name], bases.newest()
+    result = _run(check, subject, evidence)
+    if result.verdict is Verdict.HOLDS or evidence.today.name == newest:
+        return result
+    if result.verdict is Verdict.FAILS and check in _FAILED_BY_THE_BUG:
+        return result
+    if _run(check, evidence.today, evidence).verdict is not result.verdict:
+        return result
+    why = f"it cannot run on {evidence.today.name}, so rebase onto {newest}"
+    return Check(Verdict.NOT_RUN, f"rebase onto {newest}", why)
 
 
 def judge(subject: Subject, evidence: Evidence) -> Judgement:
     if subject.refusal:
         verdict = Verdict.NOT_RUN if isinstance(subject.refusal, DoesNotApply) else Verdict.ERROR
-        refused = Check(verdict, example=reason(str(subject.refusal)))
+        refused = Check(verdict, example=reason(str(subject.refusal), 600))
         return Judgement(subject.name, dict.fromkeys(CHECKS, refused))
-    checks = {}
-    for name, check in CHECKS.items():
-        try:
-            checks[name] = check(subject, evidence)
-        except Failed as error:
-            checks[name] = Check(Verdict.ERROR, example=reason(str(error)))
-    written = subject.seen["own"].facts.get("written", {}).get(inputs.MORNING)
-    size = len(written["hex"]) // 2 if written and "hex" in written else None
-    return Judgement(subject.name, checks, size, _notes(subject, evidence))
+    evidence, facts = evidence.for_subject(subject), subject.seen["own"].facts
+    written = facts.get("written", {}).get(inputs.MORNING)
+    return Judgement(
+        subject.name,
+        checks={name: _decide(name, subject, evidence) for name in CHECKS},
+        bytes_per_value=len(written["hex"]) // 2 if written and "hex" in written else None,
+        notes=notes.of(subject, evidence),
+        base=evidence.today.name,
+        changes=Changes(**facts["changes"]) if "changes" in facts else None,
+    )
 
 
 def judge_all(evidence: Evidence) -> list[Judgement]:

@@ -1,4 +1,4 @@
-"""Run the judge's probes on the newest release and on each candidate, one phase after another."""
+"""Run the judge's probes on each candidate and on its base, one phase after another."""
 
 import tempfile
 from collections.abc import Callable, Mapping
@@ -7,17 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from .. import environments, releases
+from .. import environments, releases, survey
 from ..environments import Environment
 from ..probing import Observed, probe
 from ..processes import Failed, fan_out
 from ..protocol import Request, Written
-from ..releases import PACKAGE
-from ..survey import probe_grid
-from . import inputs, patches, sources
+from . import bases, inputs, sources
+from .bases import Base
 
-Look = Literal["own", "grid", "tests", "sweep", "old rules", "upgrade"]
-Job = Callable[[], Observed]
+Look = Literal["own", "grid", "tests", "own tests", "sweep", "old rules", "upgrade", "exchange"]
+Jobs = dict[Look, Callable[[], Observed]]
 
 
 @dataclass
@@ -30,16 +29,24 @@ class Subject:
     refusal: Failed | None = None  # why there is no environment
     skipped: list[str] = field(default_factory=list)
     seen: dict[Look, Observed] = field(default_factory=dict)
+    base: Base | None = None
+    tree: Path | None = None  # a candidate's source, with its tests. A wheel has none
 
 
 @dataclass(frozen=True)
 class Evidence:
-    today: Subject
+    today: Subject  # the newest release, or the base of a lone candidate
     candidates: list[Subject]
     releases: dict[str, Observed]  # what each wrote, and what it made of each subject's bytes
+    other_bases: list[Subject] = field(default_factory=list)
+
+    def for_subject(self, subject: Subject) -> "Evidence":
+        """With the subject's base as `today`, which is what the checks compare it with."""
+        its_base = (one for one in self.other_bases if one.base == subject.base)
+        return replace(self, today=next(its_base, self.today))
 
 
-def _job(subject: Subject, request: Request, *names: str) -> Job:
+def _job(subject: Subject, request: Request, *names: str) -> Callable[[], Observed]:
     assert subject.environment is not None
     return partial(probe, subject.environment, *names, request=request, seconds=600)
 
@@ -49,11 +56,8 @@ def _written(observed: Observed, *only: str) -> Written:
     return {source: one for source, one in batch.items() if not only or source in only}
 
 
-def _look(
-    title: str, subjects: list[Subject], plan: Callable[[Subject], dict[Look, Job]], workers: int
-) -> list[Subject]:
-    """Run the jobs that `plan` gives for each subject, and return the subjects with their yield."""
-    plans = [(one, plan(one) if one.environment else {}) for one in subjects]
+def _look(title: str, plans: list[tuple[Subject, Jobs]], workers: int) -> list[Subject]:
+    """Run each subject's jobs, and return the subjects with what those saw."""
     jobs = {f"{one.label}: {look}": job for one, its in plans for look, job in its.items()}
     done = fan_out(title, jobs, workers)
     return [
@@ -62,79 +66,130 @@ def _look(
     ]
 
 
-def _install(name: str, source: str, newest: Environment, sdist: Path, folder: Path) -> Subject:
+# Phase 1: install
+
+
+def _baseline(base: Base) -> Subject:
+    return Subject(base.version, f"release {base.version}", base.environment, base=base)
+
+
+def _candidate(name: str, source: str, folder: Path) -> Subject:
+    subject = Subject(name, f"candidate {name}")
     try:
-        environment, skipped = sources.install(source, newest, sdist, folder)
+        found = sources.install_on_its_base(source, folder)
     except Failed as error:
-        return Subject(name, f"candidate {name}", refusal=error)
-    return Subject(name, f"candidate {name}", environment, skipped=skipped)
+        return replace(subject, refusal=error)
+    environment, skipped, base, tree = found
+    return replace(subject, environment=environment, skipped=skipped, base=base, tree=tree)
 
 
-def _write(subject: Subject) -> dict[Look, Job]:
+def _install(candidates: Mapping[str, str], scratch: Path, workers: int) -> list[Subject]:
+    jobs = {
+        name: partial(_candidate, name, source, scratch / str(number))
+        for number, (name, source) in enumerate(candidates.items())
+    }
+    return list(fan_out("install", jobs, workers).values())
+
+
+# Phase 2: each subject writes its bytes, which the next phase needs
+
+
+def _write(subjects: list[Subject], workers: int) -> list[Subject]:
     request: Request = {"write": [*inputs.EVERY, inputs.NEW_ZONE], "read_back": True}
-    return {"own": _job(subject, request, "scripts", "wire")}
+    names = ("scripts", "wire", "behaviour", "strict_mode")
+    return _look("write", [(s, {"own": _job(s, request, *names)}) for s in subjects], workers)
 
 
-def _examine(sdist: Path, old_rules: Path, subject: Subject) -> dict[Look, Job]:
-    assert subject.environment is not None
+# Phase 3: the subjects' long probes, and one process for each release
+
+
+def _examination(subject: Subject, old_rules: Path, with_survey: bool) -> Jobs:
+    assert subject.environment and subject.base
+    jobs: Jobs = {}
+    if with_survey and subject.label == f"release {bases.newest()}":
+        jobs["grid"] = partial(survey.probe_whole_grid, subject.environment)
+    elif "grid" not in subject.seen:
+        jobs["grid"] = partial(survey.probe_grid, subject.environment)
+    sdist = subject.base.sdist
+    jobs["tests"] = _job(subject, {"sdist": str(sdist)}, "upstream_tests")
+    if subject.tree and (changed := sources.changed_tests(subject.tree, sdist)):
+        own: Request = {"sdist": str(subject.tree), "test_files": changed}
+        jobs["own tests"] = _job(subject, own, "upstream_tests")
     with_old_rules: Request = {
         "tzdata": str(old_rules),
         "write": [inputs.RULES_CHANGED],
         "read": {"own": _written(subject.seen["own"], inputs.NEW_ZONE)},
         "zone": inputs.NEW_ZONE,
     }
-    jobs: dict[Look, Job] = {
-        "tests": _job(subject, {"sdist": str(sdist)}, "upstream_tests"),
-        "sweep": _job(subject, {"forms": ["raw datetime"]}, "sweep"),
-        "old rules": _job(subject, with_old_rules, "wire"),
-    }
-    if "grid" not in subject.seen:
-        jobs["grid"] = partial(probe_grid, subject.environment)
+    jobs["old rules"] = _job(subject, with_old_rules, "wire")
     return jobs
 
 
-def _exchange(subjects: list[Subject], workers: int) -> dict[str, Observed]:
-    """Have each release write its own bytes, and read every subject's."""
-    theirs = {s.label: _written(s.seen["own"], *inputs.STANDARD) for s in subjects if s.environment}
+def _examine(
+    subjects: list[Subject], workers: int, with_survey: bool
+) -> tuple[list[Subject], dict[str, Observed]]:
+    """Each release writes its own bytes and reads the subjects'. It may run the survey too."""
+    old_rules = environments.ensure(inputs.OLD_RULES).site_packages if subjects else Path()
+    plans = [(one, _examination(one, old_rules, with_survey)) for one in subjects]
+    theirs = {one.label: _written(one.seen["own"], *inputs.STANDARD) for one in subjects}
     request: Request = {"write": [*inputs.STANDARD, *inputs.NEIGHBOURS], "read": theirs}
-    jobs = {
-        version: partial(probe, releases.lock(version), "wire", request=request)
-        for version in releases.versions()
-    }
-    return fan_out("releases", jobs, workers)
+    for lock in map(releases.lock, releases.versions()):
+        names = (*survey.probes_for(lock), "wire") if with_survey else ("wire",)
+        job = partial(probe, lock, *names, request=request)
+        plans.append((Subject(lock.name, lock.name), {"exchange": job}))
+    done = _look("checks", plans, workers)
+    return done[: len(subjects)], {one.name: one.seen["exchange"] for one in done[len(subjects) :]}
 
 
-def _upgrade(stored: dict[str, Written], subject: Subject) -> dict[Look, Job]:
-    read = {**stored, "old rules": _written(subject.seen["old rules"])}
-    return {"upgrade": _job(subject, {"read": read, "zone": inputs.RULES_CHANGED}, "wire")}
+# Phase 4: each subject reads what the releases wrote. The sweep shares that process
 
 
-def gather(candidates: Mapping[str, str], workers: int, grid: Observed | None = None) -> Evidence:
-    """`candidates` maps names to sources. `grid` is the newest release's, if it has run."""
-    extras = releases.lock("extras")
-    today = Subject(extras.pin(PACKAGE) or "", "newest release")
-    try:
-        sdist = patches.sdist(today.name)
-        old_rules = environments.ensure(inputs.OLD_RULES).site_packages
-        newest = environments.ensure(extras)
-    except Failed as error:
-        refusal = Failed(f"cannot set up the newest release: {error}")
-        others = [Subject(name, f"candidate {name}", refusal=refusal) for name in candidates]
-        return Evidence(replace(today, refusal=refusal), others, {})
-    today = replace(today, environment=newest, seen={"grid": grid} if grid else {})
-
-    with tempfile.TemporaryDirectory(prefix="langgraph-dst-") as scratch:
-        jobs = {
-            name: partial(_install, name, source, newest, sdist, Path(scratch, str(number)))
-            for number, (name, source) in enumerate(candidates.items())
+def _upgrade(subjects: list[Subject], released: dict[str, Observed], workers: int) -> list[Subject]:
+    stored = {version: _written(observed) for version, observed in released.items()}
+    by_label = {one.label: one for one in subjects}
+    plans: list[tuple[Subject, Jobs]] = []
+    for one in subjects:
+        assert one.base
+        baseline = by_label[_baseline(one.base).label]
+        read = stored | {
+            baseline.name: _written(baseline.seen["own"]),  # other libraries' values too
+            "old rules": _written(one.seen["old rules"]),
         }
-        others = list(fan_out("install", jobs, workers).values())
-        if grid is None and not any(one.environment for one in others):  # nothing to judge
-            return Evidence(today, others, {})
-        subjects = _look("write", [today, *others], _write, workers)
-        subjects = _look("checks", subjects, partial(_examine, sdist, old_rules), workers)
-        released = _exchange(subjects, workers)
-        stored = {version: _written(observed) for version, observed in released.items()}
-        stored[today.name] = _written(subjects[0].seen["own"])  # other libraries' values too
-        today, *others = _look("upgrade", subjects, partial(_upgrade, stored), workers)
-    return Evidence(today, others, released)
+        request: Request = {"read": read, "zone": inputs.RULES_CHANGED, "forms": ["raw datetime"]}
+        plans.append((one, {"upgrade": _job(one, request, "wire", "sweep")}))
+    done = _look("upgrade", plans, workers)
+    return [replace(one, seen=one.seen | {"sweep": one.seen["upgrade"]}) for one in done]
+
+
+def gather(
+    candidates: Mapping[str, str],
+    workers: int,
+    grid: Observed | None = None,
+    *,
+    with_survey: bool = False,
+) -> Evidence:
+    """`candidates` maps names to sources. `grid` is the newest release's, if it has run.
+
+    `with_survey` also runs the probes of `survey`, so that a full run starts each release once.
+    """
+    try:
+        today = replace(
+            _baseline(bases.set_up(bases.newest())), seen={"grid": grid} if grid else {}
+        )
+    except Failed as error:
+        today = Subject(bases.newest(), "newest release", refusal=error)
+
+    # Beside the environments, so that a candidate's can be made of links to their files.
+    with tempfile.TemporaryDirectory(prefix="candidates-", dir=environments.cache()) as scratch:
+        others = _install(candidates, Path(scratch), workers)
+        needed = list(dict.fromkeys(one.base for one in others if one.base))
+        baselines = [today, *(_baseline(base) for base in needed if base != today.base)]
+        if not with_survey and grid is None:
+            if not needed:  # nothing to judge
+                return Evidence(today, others, {})
+            baselines = [one for one in baselines if one.base in needed]
+        subjects = _write([one for one in (*baselines, *others) if one.environment], workers)
+        subjects, released = _examine(subjects, workers, with_survey)
+        finished = {one.label: one for one in _upgrade(subjects, released, workers)}
+    today, *older = (finished.get(one.label, one) for one in baselines)
+    return Evidence(today, [finished.get(one.label, one) for one in others], released, older)

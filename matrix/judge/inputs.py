@@ -1,17 +1,22 @@
-"""What the judge sends, as Python source that `probes/wire.py` evaluates."""
+"""What the judge sends, as Python source that a probe evaluates."""
 
 from ..releases import Lock
 
 _NY = '"America/New_York"'
 
 MORNING = f"datetime(2026, 3, 7, 9, tzinfo=ZoneInfo({_NY}))"
+NAIVE_FOLD = "datetime(2026, 11, 1, 1, 30, fold=1)"
 
-# What every release can write and read, by kind.
-STANDARD = {
+WITHOUT_ZONE = {
     "datetime(2026, 3, 7, 9)": "naive",
     "datetime(2026, 3, 7, 9, tzinfo=UTC)": "UTC",
     "datetime(2026, 3, 7, 9, tzinfo=timezone(timedelta(hours=-5)))": "fixed offset",
     "datetime(2026, 3, 7, 9, 0, 0, 1, tzinfo=timezone(timedelta(hours=5.75)))": "fixed offset",
+}
+# What every release can write and read, by kind.
+STANDARD = {
+    **WITHOUT_ZONE,
+    NAIVE_FOLD: "naive",
     MORNING: "ZoneInfo",
     f"datetime(2026, 3, 8, 2, 30, tzinfo=ZoneInfo({_NY}))": "ZoneInfo",
     f"datetime(2026, 11, 1, 1, 30, tzinfo=ZoneInfo({_NY}), fold=1)": "ZoneInfo",
@@ -35,7 +40,9 @@ EVERY = {
     f"datetime(2026, 3, 7, 9, tzinfo=pendulum.timezone({_NY}))": "pendulum",
     f'pandas.Timestamp("2026-03-07 09:00", tz={_NY})': "pandas",
     f"datetime(2026, 3, 7, 9, tzinfo=keyless({_NY}))": "keyless ZoneInfo",
+    f"datetime(2026, 3, 7, 9, tzinfo=ZoneSubclass({_NY}))": "ZoneInfo subclass",
 }
+OTHER_ZONES = ("pytz", "dateutil", "keyless ZoneInfo")  # kinds that a fix need not keep
 
 # tzdata 2022.5 is the last with DST in Mexico City, and Ciudad Juárez has no zone in it yet.
 OLD_RULES = Lock("tzdata", "tzdata==2022.5\n")

@@ -1,6 +1,7 @@
 """Apply a patch file to the unpacked sdist of a release."""
 
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -49,6 +50,13 @@ def _read(patch: Path) -> str:
     except UnicodeError as error:
         raise Failed(f"cannot read the patch: {error}") from None
     return text.replace("\r\n", "\n").removesuffix("\n") + "\n"
+
+
+def named_base(patch: Path) -> str | None:
+    """The version in a line `Base: langgraph-checkpoint X` above the first file."""
+    header = re.split(r"(?m)^(?:diff |--- )", _read(patch))[0]
+    named = re.search(rf"(?im)^\s*Base:\s*(?:{PACKAGE}[ =]+)?v?(\d+(?:\.\d+)+)\s*$", header)
+    return named[1] if named else None
 
 
 def apply(patch: Path, release: Path, folder: Path) -> tuple[Path, list[str]]:

@@ -20,7 +20,7 @@ class State(TypedDict):
     value: Any
 
 
-def pause_and_resume(value: Any) -> Any:
+def pause_and_resume(value: Any, serde: Any = None) -> Any:
     seen = []
 
     def remind(state: State) -> State:
@@ -34,7 +34,8 @@ def pause_and_resume(value: Any) -> Any:
         builder.add_edge("remind", END)
         with closing(sqlite3.connect(file, check_same_thread=False)) as connection:
             connection.execute("PRAGMA synchronous=OFF")
-            graph = builder.compile(SqliteSaver(connection), interrupt_before=["remind"])
+            saver = SqliteSaver(connection, serde=serde)
+            graph = builder.compile(saver, interrupt_before=["remind"])
             graph.invoke(state, {"configurable": {"thread_id": "1"}})
 
     with tempfile.TemporaryDirectory() as folder:

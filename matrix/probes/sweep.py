@@ -1,10 +1,11 @@
 """Every zone key and every change of offset from 1970 to 2037, through the real serializer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -12,10 +13,16 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from fixed.containment import pack, unpack
 
 from ..protocol import Facts, Request, SweepForm, Tally, kept
-from .support.values import Carrier, attempt, describe, through
+from .support.values import Carrier, as_source, attempt, describe, through
 
 START, END = datetime(1970, 1, 1, tzinfo=UTC), datetime(2038, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
+ORDINARY = (  # for every key, also one whose offset never changes
+    datetime(2026, 1, 15, 9, 0, 0, 1),
+    datetime(2026, 7, 15, 21, 30, 45, 999_999),
+    datetime(1880, 1, 15, 12, 0, 0, 120_000),
+    datetime(2100, 7, 15, 12, 0, 0, 500),
+)
 
 
 def published_form(send: Carrier, value: Any) -> Any:
@@ -24,11 +31,15 @@ def published_form(send: Carrier, value: Any) -> Any:
     return stored["instant"].astimezone(ZoneInfo(stored["zone"])).replace(fold=stored["fold"])
 
 
-FORMS: dict[SweepForm, Callable[[Carrier, Any], Any]] = {
-    "raw datetime": lambda send, value: send(value),
-    "published form": published_form,
-    "pack and unpack": lambda send, value: unpack(send(pack(value))),
-}
+def carrier(form: SweepForm) -> Carrier:
+    if form == "ZoneSerializer":
+        from fixed.serializer import ZoneSerializer  # only here: old releases refuse it
+
+        return through(ZoneSerializer())
+    send = through(JsonPlusSerializer())
+    if form == "pack and unpack":
+        return lambda value: unpack(send(pack(value)))
+    return partial(published_form, send) if form == "published form" else send
 
 
 def transitions(key: str) -> Iterator[tuple[datetime, datetime]]:
@@ -49,29 +60,44 @@ def transitions(key: str) -> Iterator[tuple[datetime, datetime]]:
 
 
 def cases(key: str) -> Iterator[datetime]:
-    """Just before, at both ends and in the middle of, and just after each gap or repeat."""
+    """Ordinary times, and five wall times around each gap or repeat with both folds."""
     zone = ZoneInfo(key)
+    yield from (wall.replace(tzinfo=zone) for wall in ORDINARY)
     for ends in transitions(key):
         low, high = sorted(ends)
         for wall in (low - SECOND, low, low + (high - low) / 2, high - SECOND, high):
-            for fold in (0, 1):
-                yield wall.replace(tzinfo=zone, fold=fold)
+            first = datetime.combine(wall, wall.time(), zone)
+            yield from (first, first.replace(fold=1))
+
+
+def _count(tally: Tally, value: datetime, carry: Carrier) -> None:
+    with suppress(Exception):
+        got = carry(value)
+        # Describing two values takes as long as the round trip. An exact copy, with the same class,
+        # bytes and zone object, can only have the same description.
+        if got.__reduce_ex__(4) == value.__reduce_ex__(4):
+            return
+        sent, arrived = describe(value), describe(got)
+        if kept(sent, arrived):
+            return
+        if value.fold and kept(sent | {"fold": 0}, arrived):  # and the offset is the same
+            tally["idle_folds"] += 1
+            return
+    tally["failures"] += 1
+    if "input" not in tally:
+        tally["input"] = as_source(value)
+        tally["trip"] = attempt(describe(value), partial(carry, value))
 
 
 def observe(request: Request) -> Iterator[Facts]:
-    send = through(JsonPlusSerializer())
     keys = sorted(available_timezones(), key=lambda key: (len(key), key))  # smallest input first
-    forms: dict[SweepForm, Tally] = {name: {"failures": 0} for name in request.get("forms", FORMS)}
+    carriers = {form: carrier(form) for form in request.get("forms", get_args(SweepForm))}
+    tallies = {form: Tally(failures=0, idle_folds=0) for form in carriers}
     count = 0
-    for value in (case for key in keys for case in cases(key)):
-        count += 1
-        sent = describe(value)
-        for name, tally in forms.items():
-            trip = attempt(sent, partial(FORMS[name], send, value))
-            if "got" in trip and kept(sent, trip["got"]):
-                continue
-            tally["failures"] += 1
-            if "input" not in tally:
-                tally["input"] = repr(value).replace("datetime.", "").replace("zoneinfo.", "")
-                tally["trip"] = trip
-    yield {"sweep": {"zones": len(keys), "cases": count, "forms": forms}}
+    for key in keys:
+        values = list(cases(key))
+        count += len(values)
+        for form, carry in carriers.items():
+            for value in values:
+                _count(tallies[form], value, carry)
+    yield {"sweep": {"zones": len(keys), "cases": count, "forms": tallies}}

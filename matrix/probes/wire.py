@@ -1,38 +1,16 @@
-"""Write values to bytes, and read bytes that another serializer wrote.
+"""Write values to bytes, and read bytes that another serializer wrote."""
 
-An input is Python source, so that a failing one can be shown exactly as it ran.
-"""
-
-import datetime
-import importlib
 import time
 from collections.abc import Iterator
-from functools import partial
-from importlib.resources import files
+from contextlib import suppress
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfoNotFoundError
 
 from langgraph.checkpoint.serde import jsonplus
 
 from ..protocol import Attempted, Facts, Raised, Read, Request, Stored, Written
+from .support.sources import evaluate
 from .support.values import MORNING, attempt, describe, through
-
-
-def keyless(key: str) -> ZoneInfo:
-    with files("tzdata").joinpath("zoneinfo", key).open("rb") as file:
-        return ZoneInfo.from_file(file)
-
-
-def _evaluate(source: str) -> Any:
-    names: dict[str, Any] = {**vars(datetime), "ZoneInfo": ZoneInfo, "keyless": keyless}
-    for module in ("pandas", "pendulum", "pytz", "dateutil.tz"):
-        if f"{module}." in source:
-            names[module.partition(".")[0]] = __import__(module)
-    if "PydanticModel" in source:
-        names["PydanticModel"] = importlib.import_module(
-            ".support.models", __package__
-        ).PydanticModel
-    return eval(source, names)
 
 
 def _inner(value: Any) -> Any:
@@ -41,7 +19,7 @@ def _inner(value: Any) -> Any:
 
 
 def _write(serde: Any, source: str) -> Stored | Raised:
-    value = _evaluate(source)
+    value = evaluate(source)
     sent = describe(_inner(value))
     try:
         kind, data = serde.dumps_typed(value)
@@ -63,13 +41,14 @@ def _read(serde: Any, batch: Written) -> Read:
 
 def _microseconds(serde: Any) -> float:
     """Processor time, so that the other jobs of a run count for little."""
-    once, best = partial(through(serde), MORNING), float("inf")
-    for _ in range(7):
+    send = through(serde)
+    rounds: list[float] = []
+    while len(rounds) < 25 and sum(rounds) < 1:
         start = time.process_time()
-        for _ in range(2000):
-            once()
-        best = min(best, time.process_time() - start)
-    return best / 2000 * 1e6
+        for _ in range(200):
+            send(MORNING)
+        rounds.append(time.process_time() - start)
+    return min(rounds) / 200 * 1e6
 
 
 def observe(request: Request) -> Iterator[Facts]:
@@ -80,12 +59,13 @@ def observe(request: Request) -> Iterator[Facts]:
     yield {"read": {who: _read(serde, batch) for who, batch in request.get("read", {}).items()}}
     if "zone" in request:  # a control: what this process's zone rules say
         try:
-            yield {"zone": describe(_evaluate(request["zone"]))}
+            yield {"zone": describe(evaluate(request["zone"]))}
         except ZoneInfoNotFoundError:
             yield {"zone": None}
     if request.get("read_back"):
         yield {"default": _read(serde, written)}
-        yield {"microseconds": _microseconds(serde)}
+        with suppress(Exception):  # the line above shows what cannot be written or read
+            yield {"microseconds": _microseconds(serde)}
         # Older releases lack these two readers, so they come last, and the newer one after.
         to_json = jsonplus._msgpack_ext_hook_to_json
         yield {"JSON view": _read(serializer(__unpack_ext_hook__=to_json), written)}

@@ -3,14 +3,15 @@
 from datetime import datetime
 
 from ..releases import PACKAGE
-from ..results import Example, Results, Verdict
+from ..results import NOT_FIXED, Example, Judgement, Results, Verdict
 from . import candidates, reach, releases
 from .markdown import blocks, bullets, code, details
 
 ISSUE = "[langchain-ai/langgraph#8826](https://github.com/langchain-ai/langgraph/issues/8826)"
 ABOUT = {
     "fixed/upstream.patch": "zone key and fold as trailing items; not accepted upstream",
-    "matrix/candidates/fields.patch": "the thread's design, rebuilt; not that author's code",
+    "matrix/candidates/fields.patch": "the fix proposed in #8826, rebuilt from its description",
+    "matrix/candidates/fields-narrowed.patch": "the same, with its guard narrowed to `ZoneInfo`",
 }
 
 
@@ -47,19 +48,50 @@ def _effect_and_cause(example: Example) -> list[str]:
     return lines
 
 
+def _candidate(one: Judgement) -> str:
+    about = f" ({ABOUT[one.name]})" if one.name in ABOUT else ""
+    return f"**Candidate** {code(one.name)}{about}: {candidates.one_line(one)}."
+
+
+def _passing(one: Judgement, today: Judgement) -> str:
+    sentences = [_candidate(one)]
+    if one.base:
+        before = f", not {today.bytes_per_value}" if one.base == today.name else ""
+        sentences.append(f"On {one.base}, a zoned value takes {one.bytes_per_value} bytes{before}.")
+    if broken := one.notes.get(NOT_FIXED):
+        plain = (item.replace("shapes / ", "").replace("stores / ", "Store on ") for item in broken)
+        sentences.append(f"**Still broken:** {', '.join(plain)}.")
+    return " ".join(sentences)
+
+
+def _judged(today: Judgement, *others: Judgement) -> list[str]:
+    """One point for the candidates that pass, one for the rest, and one for what a fix changes."""
+    passing = [one for one in others if len(one.having(Verdict.HOLDS)) == len(one.checks)]
+    points = [
+        " ".join(_passing(one, today) for one in passing),
+        " ".join(_candidate(one) for one in others if one not in passing),
+    ]
+    after = next((one.changes for one in passing if one.changes), None)
+    if today.changes and after and after != today.changes:
+        points.append(
+            "**A fix changes working code**, because Python subtracts two values of one zone by "
+            f"their wall clocks: an elapsed time of {candidates.elapsed(today.changes)} across "
+            f"the repeated hour becomes {candidates.elapsed(after)}."
+        )
+    return list(filter(None, points))
+
+
 def opening(results: Results) -> str:
     """At most 15 lines, which stand on their own."""
     points = _effect_and_cause(results.example) if results.example else []
-    for one in results.judgements[1:]:
-        about = f" ({ABOUT[one.name]})" if one.name in ABOUT else ""
-        points.append(f"**Candidate** {code(one.name)}{about}: {candidates.one_line(one)}.")
-    points.append(
-        "*Packed* is the application-level containment in `fixed/containment.py`. "
-        "`nox -s matrix` regenerates all of this."
-    )
+    if results.judgements:
+        points += _judged(*results.judgements)
     title = "## Do a datetime's `ZoneInfo` and `fold` survive a LangGraph checkpoint?"
+    measures = "*Packed* and *ZoneSerializer* are application-level measures, not upstream fixes."
     return blocks(
-        f"{title}\n{_headline(results)}", releases.folded(results.releases, 4), bullets(points)
+        f"{title}\n{_headline(results)} {measures}",
+        releases.folded(results.releases, 4),
+        bullets(points),
     )
 
 
@@ -67,12 +99,13 @@ def _method(results: Results) -> str:
     return blocks(
         "### Method",
         "`nox -s matrix` writes `matrix/results.json` and renders this page from it. This run "
-        f"used Python {results.python}. Each release runs in its own environment, locked to the "
-        "companions of a week after its upload and to one tzdata. *Serializer* is "
+        f"used Python {results.python}. Each release runs in its own environment, with the other "
+        "packages as they were a week after its upload, and one tzdata. *Serializer* is "
         "`repro/repro.py`. *Graph resume* pauses a `StateGraph` and resumes it from a SQLite "
-        "file over a new connection. *Packed* sends the same values through `pack` and "
-        "`unpack`, which are not an upstream fix. Values are compared by type, wall "
-        "clock, offset, zone key and fold. `docs/matrix.md` defines the candidates' checks.",
+        "file over a new connection. *Packed* sends the same values through `pack` and `unpack` "
+        "of `fixed/containment.py`. *ZoneSerializer* does both with `fixed/serializer.py` as the "
+        "`serde=`. Values are compared by type, wall clock, offset, zone key and fold. "
+        "`docs/judge.md` defines the candidates' checks, and `docs/matrix.md` the other terms.",
     )
 
 

@@ -125,9 +125,11 @@ def grid(reach: Reach) -> str:
     for cell in reach.grid:
         tables[cell.table].append(cell)
     return blocks(
-        "Each cell sends the second 01:30 of 2026-11-01 in New York. **Lost** means the right "
-        "instant and no error, but not the zone or the fold. Shapes go through the serializer "
-        "alone, and the rest through real graphs. The controls take a second invoke.",
+        "These tables are the *grid*. Each cell sends the second 01:30 of 2026-11-01 in New York. "
+        "**Lost** means the right instant and no error, but not the zone or the fold. *Raw* is the "
+        "datetime itself. *Shapes* are what holds it, and go through the serializer alone. The "
+        "rest goes through real graphs. *Controls* are values that should survive a second invoke. "
+        "A Store takes no `serde=`, so there only the graph's saver has ZoneSerializer.",
         *(_table(title, cells) for title, cells in tables.items()),
         "Installed: " + ", ".join(f"{n} {v}" for n, v in reach.installed.items()) + ".",
     )

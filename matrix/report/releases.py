@@ -46,8 +46,11 @@ def reasons(rows: Sequence[Release]) -> str:
 
 def full(rows: Sequence[Release]) -> str:
     companions = ("langgraph", "langgraph-checkpoint-sqlite", "langchain-core", "tzdata")
-    lines = [
-        [row.version, *_verdicts(row), *(row.installed.get(name, "–") for name in companions)]
-        for row in rows
-    ]
-    return blocks(table([PACKAGE, *rows[0].cells, *companions], lines), reasons(rows))
+    titles = list(rows[0].cells)
+    # Programs read this table by position, so a newer verdict goes after the companions.
+    head = [*titles[:4], *companions, *titles[4:]]
+    lines = []
+    for row in rows:
+        verdicts, versions = _verdicts(row), [row.installed.get(name, "–") for name in companions]
+        lines.append([row.version, *verdicts[:4], *versions, *verdicts[4:]])
+    return blocks(table([PACKAGE, *head], lines), reasons(rows))

@@ -5,10 +5,8 @@ import timeit
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-
-from ...probes.support.values import MORNING, REPEATED, through
-from ...probes.sweep import FORMS
+from ...probes.support.values import MORNING, REPEATED
+from ...probes.sweep import carrier
 from ...protocol import Facts, Request
 
 
@@ -22,10 +20,9 @@ def best_times(actions: Mapping[str, Callable[[], object]], number: int) -> dict
 
 
 def observe(request: Request) -> Iterator[Facts]:
-    send = through(JsonPlusSerializer())
     actions = {
-        f"{label}, {name}": partial(FORMS[name], send, value)
+        f"{label}, {name}": partial(carrier(name), value)
         for label, value in (("09:00", MORNING), ("the second 01:30", REPEATED))
-        for name in FORMS
+        for name in ("pack and unpack", "published form")
     }
     yield {"figures": best_times(actions, 4000)}

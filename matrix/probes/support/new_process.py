@@ -19,9 +19,9 @@ def _serve(pipe: Connection) -> None:
     from .savers import open_saver
 
     while True:
-        action, backend, asynchronous, thread_id = pipe.recv()
+        action, backend, asynchronous, serde_class, thread_id = pipe.recv()
         try:
-            with open_saver(backend, asynchronous) as thread:
+            with open_saver(backend, asynchronous, serde_class and serde_class()) as thread:
                 pipe.send((action(replace(thread, id=thread_id)), None))
         except Exception as error:
             pipe.send((None, f"{type(error).__name__}: {error}"))
@@ -41,7 +41,8 @@ def close() -> None:
 
 
 def call(action: Callable[[Any], Any], thread: Any) -> Any:
-    _pipe().send((action, thread.backend, thread.loop is not None, thread.id))
+    serde_class = thread.serde and type(thread.serde)
+    _pipe().send((action, thread.backend, thread.loop is not None, serde_class, thread.id))
     result, error = _pipe().recv()
     if error:
         raise RuntimeError(f"in the new process: {error}")

@@ -4,15 +4,17 @@ A path takes a thread and a value, and returns the value as the application woul
 To add one, write such a function under `@path`.
 """
 
+import importlib
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Annotated, Any, TypedDict, TypeVar
 
+from langchain_core.messages import HumanMessage
 from langgraph.cache.memory import InMemoryCache
-from langgraph.channels.delta import DeltaChannel
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import CachePolicy, Command, Send, interrupt
 
 from . import new_process
@@ -31,6 +33,14 @@ def path(name: str) -> Callable[[AnyPath], AnyPath]:
         return function
 
     return register
+
+
+def needs(module: str) -> Any:
+    """Import what the base of an older candidate may lack."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise NotRun(f"this release lacks it: {error.name}") from None
 
 
 class State(TypedDict, total=False):
@@ -181,7 +191,7 @@ def cache_hit(thread: Thread, value: Any) -> Any:
     results = iter([value, "the node ran again"])
     policy = CachePolicy(key_func=lambda _: "always the same")
     builder = chain(lambda _: {"seen": next(results)}, cache_policy=policy)
-    graph = builder.compile(thread.saver, cache=InMemoryCache())
+    graph = builder.compile(thread.saver, cache=InMemoryCache(serde=thread.serde))
     thread.call(graph, "invoke", {})
     return thread.call(graph, "invoke", {})["seen"]
 
@@ -190,15 +200,84 @@ def _extend(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
     return reduce(operator.add, writes, items)
 
 
-class Log(TypedDict):
-    items: Annotated[list[Any], DeltaChannel(_extend)]
+def _state_with(channel: Any) -> Any:
+    return TypedDict("Log", {"items": Annotated[list[Any], channel]})  # type: ignore[operator]
 
 
 @path("a `DeltaChannel`, on a second invoke")
 def delta_channel(thread: Thread, value: Any) -> Any:
-    graph = chain(lambda _: {"items": ["more"]}, schema=Log).compile(thread.saver)
+    schema = _state_with(needs("langgraph.channels.delta").DeltaChannel(_extend))
+    graph = chain(lambda _: {"items": ["more"]}, schema=schema).compile(thread.saver)
     thread.call(graph, "invoke", {"items": [value]})
     return thread.call(graph, "invoke", {"items": []})["items"][0]
+
+
+@path("a `TranscriptChannel`, on a second invoke")
+def transcript_channel(thread: Thread, value: Any) -> Any:
+    schema = _state_with(needs("langgraph.channels.transcript").TranscriptChannel(list))
+    if type(thread.saver).get_transcript is BaseCheckpointSaver.get_transcript:
+        raise NotRun("this saver does not store transcripts")
+    graph = chain(lambda _: {}, schema=schema).compile(thread.saver)
+    thread.call(graph, "invoke", {"items": [HumanMessage("", additional_kwargs={"at": value})]})
+    return thread.call(graph, "invoke", {"items": []})["items"][0].additional_kwargs["at"]
+
+
+@path("`@entrypoint`'s `previous`")
+def previous_value(thread: Thread, value: Any) -> Any:
+    def flow(given: State, *, previous: Any = None) -> Any:
+        return entrypoint.final(value=previous, save=given.get("value"))
+
+    graph = entrypoint(checkpointer=thread.saver)(flow)
+    thread.call(graph, "invoke", {"value": value})
+    return thread.call(graph, "invoke", {"value": None})
+
+
+@path("an `interrupt(value)` payload, through `get_state`")
+def interrupt_payload(thread: Thread, value: Any) -> Any:
+    graph = chain(lambda _: interrupt(value)).compile(thread.saver)
+    pause(thread, graph, {})
+    return thread.call(graph, "get_state").tasks[0].interrupts[0].value
+
+
+class Visits(TypedDict, total=False):
+    visits: int
+    seen: Any
+
+
+@path("a `checkpointer=True` subgraph, entered twice in one run")
+def subgraph_twice(thread: Thread, value: Any) -> Any:
+    # Only the subgraph's own state has `value`, so the second visit gets it from a checkpoint.
+    def remember(state: State) -> State:
+        return look(state) if "value" in state else {"value": value}
+
+    builder = chain(chain(remember).compile(checkpointer=True), _count_visit, schema=Visits)
+    builder.add_conditional_edges("node1", lambda state: "node0" if state["visits"] < 2 else END)
+    return thread.call(builder.compile(thread.saver), "invoke", {"visits": 0})["seen"]
+
+
+def _count_visit(state: Visits) -> Visits:
+    return {"visits": state["visits"] + 1}
+
+
+def _agent_state(thread: Thread, in_state: Any, in_artifact: Any) -> Any:
+    """What a tool-calling agent holds when its second turn ends."""
+    needs("langchain.agents.middleware")
+    from .agent import agent
+
+    graph = agent(thread.saver, in_artifact)
+    thread.call(graph, "invoke", {"messages": ["Remind me."], "due": in_state})
+    return thread.call(graph, "invoke", {"messages": ["When was that?"]})
+
+
+@path("`create_agent`: its state, on a second turn")
+def agent_state(thread: Thread, value: Any) -> Any:
+    return _agent_state(thread, value, None)["due"]
+
+
+@path("`create_agent`: a tool's artifact, on a second turn")
+def agent_artifact(thread: Thread, value: Any) -> Any:
+    messages = _agent_state(thread, None, value)["messages"]
+    return next(message.artifact for message in messages if message.type == "tool")
 
 
 for _mode in ("sync", "async", "exit"):

@@ -29,6 +29,7 @@ class Thread:
     backend: str
     saver: Any
     loop: asyncio.Runner | None
+    serde: Any = None  # what the saver was given
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def call(self, graph: Any, method: str, *args: Any, at: Any = None, **options: Any) -> Any:
@@ -45,24 +46,30 @@ class Thread:
         return self.loop.run(finish())
 
 
+async def _set_up(kind: Any, opened: Any, serde: Any) -> Any:
+    saver = kind((await opened.__aenter__()).conn, serde=serde)
+    await saver.setup()
+    return saver
+
+
 @contextmanager
-def open_saver(backend: str, asynchronous: bool) -> Iterator[Thread]:
+def open_saver(backend: str, asynchronous: bool, serde: Any = None) -> Iterator[Thread]:
     with ExitStack() as stack:
         loop = stack.enter_context(asyncio.Runner()) if asynchronous else None
         saver: Any
         if backend == "memory":
-            saver = InMemorySaver()
+            saver = InMemorySaver(serde=serde)
         elif loop is None:
             kind: Any = SqliteSaver if backend == "SQLite" else PostgresSaver
-            saver = stack.enter_context(kind.from_conn_string(_ADDRESS[backend]))
+            connection = stack.enter_context(kind.from_conn_string(_ADDRESS[backend])).conn
+            saver = kind(connection, serde=serde)
             saver.setup()
         else:
             kind = AsyncSqliteSaver if backend == "SQLite" else AsyncPostgresSaver
             opened = kind.from_conn_string(_ADDRESS[backend])
-            saver = loop.run(opened.__aenter__())
+            saver = loop.run(_set_up(kind, opened, serde))
             stack.callback(lambda: loop.run(opened.__aexit__(None, None, None)))
-            loop.run(saver.setup())
-        yield Thread(backend, saver, loop)
+        yield Thread(backend, saver, loop, serde)
 
 
 @contextmanager

@@ -63,6 +63,10 @@ def describe(value: object) -> Value:
     return facts
 
 
+def as_source(value: datetime) -> str:
+    return repr(value).replace("datetime.", "").replace("zoneinfo.", "")
+
+
 def attempt(sent: Value, action: Callable[[], object]) -> Attempted:
     try:
         return {"sent": sent, "got": describe(action())}
