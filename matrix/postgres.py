@@ -42,19 +42,30 @@ def throwaway(folder: Path) -> AbstractContextManager[str]:
 
 
 @contextmanager
-def scratch(environment: Environment) -> Iterator[str]:
-    """A connection string for an empty schema that is dropped afterwards, or "" for no server."""
+def server() -> Iterator[str]:
+    """The address of the server asked for, or of a throwaway one, or "" for none."""
     asked = os.environ.get(VARIABLE, "")
+    if asked or not (folder := programs()):
+        yield asked
+    else:
+        with throwaway(folder) as address:
+            yield address
+
+
+@contextmanager
+def scratch(environment: Environment, address: str = "") -> Iterator[str]:
+    """A connection string for an empty schema that is dropped afterwards, or "" for no server.
+
+    `address` is that of a `server()` that is already running.
+    """
     with ExitStack() as stack:
-        address = asked
-        if not asked and (folder := programs()):
-            address = stack.enter_context(throwaway(folder))
+        address = address or stack.enter_context(server())
         if address:
             command = (environment.python, "-I", PROBES / "support" / "scratch_schema.py")
             try:
                 address = stack.enter_context(keeper(command, isolated(PROBE_DATABASE=address)))
             except Failed as error:
-                if asked:
+                if os.environ.get(VARIABLE):
                     raise CannotTest(f"cannot use the PostgreSQL server: {error}") from None
                 raise
         yield address

@@ -98,6 +98,7 @@ def probe(
             Path(scratch, "request.json").write_text(json.dumps(request or {}))
             env = isolated(
                 TMPDIR=scratch,
+                PYDANTIC_DISABLE_PLUGINS="1",  # no lock has one, and looking for them is slow
                 PROBE_BYTECODE=str(environments.cache() / "bytecode"),
                 PROBE_DATABASE=database,  # a variable, because it may hold a password
             )

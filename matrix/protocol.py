@@ -187,7 +187,7 @@ Facts = TypedDict(
 
 class Request(TypedDict, total=False):
     tzdata: str  # a folder with another release of the zone rules
-    drop_in: bool  # add ZoneSerializer to the grid
+    every_form: bool  # of the grid, for the report. The judge needs fewer
     forms: list[SweepForm]  # of the sweep
     # upstream_tests
     sdist: str

@@ -12,19 +12,21 @@ from .releases import PACKAGE, Lock
 from .results import Results
 
 
-def probe_grid(target: Environment | Lock, *more: str, request: Request | None = None) -> Observed:
+def probe_grid(
+    target: Environment | Lock, *more: str, request: Request | None = None, server: str = ""
+) -> Observed:
     try:
         environment = environments.ensure(target) if isinstance(target, Lock) else target
-        with postgres.scratch(environment) as database:
+        with postgres.scratch(environment, server) as database:
             names = ("grid", *more)
             return probe(environment, *names, request=request, database=database, seconds=600)
     except Failed as error:
         return Observed(failure=str(error))
 
 
-def probe_whole_grid(target: Environment | Lock) -> Observed:
+def probe_whole_grid(target: Environment | Lock, *, server: str = "") -> Observed:
     """With what only the report needs, and the judge does not."""
-    return probe_grid(target, "impact", request={"drop_in": True})
+    return probe_grid(target, "impact", request={"every_form": True}, server=server)
 
 
 def probes_for(lock: Lock) -> tuple[str, ...]:

@@ -2,10 +2,11 @@ import os
 import shutil
 
 import pytest
+from fixes import BASE
 from helpers import ROOT
 
 from matrix import environments, postgres, releases
-from matrix.judge import patches
+from matrix.judge import bases, patches
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -25,7 +26,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def sdist():
-    return patches.sdist(releases.versions()[-1])
+    return patches.sdist(BASE)
 
 
 @pytest.fixture(scope="session")
@@ -37,17 +38,24 @@ def patched(sdist, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def extras():
-    return environments.ensure(releases.lock("extras"))
+    """The judge's environment for the release that the stored patches are based on."""
+    return bases.set_up(BASE).environment
+
+
+@pytest.fixture(scope="session")
+def buggy():
+    """The environment of a release that has the bug, whichever release is the newest."""
+    return environments.ensure(releases.lock(BASE))
 
 
 @pytest.fixture
 def checkout(tmp_path):
-    """A copy of the project that a test may damage, with the locks of three releases."""
+    """A copy of the project that a test may damage, with the locks of a few releases."""
     copy = tmp_path / "checkout"
     for name in ("repro", "fixed", "matrix"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("noxfile.py", "pyproject.toml", "requirements.txt", "RESULTS.md"):
         shutil.copy(ROOT / name, copy)
-    for version in set(releases.versions()[:-1]) - {"1.0.9", "2.0.0"}:
+    for version in set(releases.versions()[:-1]) - {"1.0.9", "2.0.0", BASE}:
         (copy / f"matrix/locks/{version}.txt").unlink()
     return copy

@@ -8,7 +8,15 @@ import pytest
 GRAPH = grimp.build_graph(
     "repro", "fixed", "matrix", include_external_packages=True, cache_dir=None
 )
-AUDIT = {"fixed.audit", "fixed.containment", "psycopg", "ormsgpack", "Crypto", "tqdm"}
+AUDIT = {
+    "fixed.audit",
+    "fixed.containment",
+    "psycopg",
+    "ormsgpack",
+    "Crypto",
+    "tqdm",
+    "webencodings",
+}
 
 
 @pytest.mark.parametrize(
@@ -17,6 +25,8 @@ AUDIT = {"fixed.audit", "fixed.containment", "psycopg", "ormsgpack", "Crypto", "
         ("matrix.protocol", set()),
         ("repro.repro", {"langgraph"}),
         ("fixed.containment", {"langgraph"}),
+        ("fixed.serializer", {"langgraph", "ormsgpack"}),
+        ("fixed.guard", {"langgraph"}),
         ("fixed.audit", AUDIT),
     ],
 )

@@ -1,119 +1,140 @@
+"""The judge as a command, and how it gets at a candidate."""
+
 import re
 import shutil
 import subprocess
 
 import pytest
-from helpers import ROOT, commit_all, python
+from fixes import BASE, SERDE, UPSTREAM, new_file, spoiled
+from helpers import ROOT, commit_all, matrix
 
-from matrix import releases, results
-from matrix.judge import checks, evidence, patches, sources
+from matrix import index, releases, results
+from matrix.judge import bases, patches, sources
 from matrix.processes import Failed
-from matrix.report.candidates import one_line
-from matrix.results import Verdict
 
-UPSTREAM = (ROOT / "fixed/upstream.patch").read_text()
-SERDE = "langgraph/checkpoint/serde/jsonplus.py"
-
-
-def new_file(path):
-    head = f"diff --git a/{path} b/{path}\nnew file mode 100644\n"
-    return f"{head}--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+# nothing\n"
-
-
-def spoiled(old, new):
-    assert UPSTREAM.count(old) == 1
-    return UPSTREAM.replace(old, new)
-
-
-BAD = {
-    "nothing": new_file("libs/checkpoint/langgraph/checkpoint/base/nothing.py")
-    + new_file("libs/langgraph/other.py"),
-    "no fold": spoiled("(str(zone.key), value.fold)", "(str(zone.key), 0)"),
-    "breaks old data": spoiled("len(items) < 2:", "len(items) > 2:"),
-    "stale": spoiled(" class JsonPlusSerializer(", " class Renamed("),
-}
-
-
-@pytest.fixture(scope="module")
-def judged(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("patches")
-    for name, text in BAD.items():
-        (folder / name).write_text(text)
-    few = ["1.0.9", "1.0.10", releases.versions()[-1]]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(releases, "versions", lambda: few)
-        gathered = evidence.gather({name: str(folder / name) for name in BAD}, 2)
-    return {one.name: one for one in checks.judge_all(gathered)}
-
-
-def test_a_patch_that_does_nothing_is_rejected(judged):
-    assert judged["nothing"].having(Verdict.FAILS) == ["the bug", "every transition"]
-    assert judged["nothing"].notes["Outside the package, so skipped"] == ["libs/langgraph/other.py"]
-
-
-def test_a_patch_that_keeps_the_zone_but_not_the_fold_is_rejected(judged):
-    assert judged["no fold"].having(Verdict.FAILS) == ["the bug", "every transition"]
-    assert "fold=1" in judged["no fold"].checks["every transition"].example
-
-
-def test_a_patch_that_breaks_old_data_is_rejected(judged):
-    broken = judged["breaks old data"]
-    assert {"upgrade", "upstream's tests"} <= set(broken.having(Verdict.FAILS))
-    assert broken.checks["upgrade"].example.startswith("datetime(2026, 3, 7, 9) -> str ")
-
-
-def test_a_patch_that_no_longer_applies_is_not_run(judged):
-    assert {check.verdict for check in judged["stale"].checks.values()} == {Verdict.NOT_RUN}
-    assert one_line(judged["stale"]).startswith("not run, `the patch does not apply")
+NEWEST = releases.versions()[-1]
 
 
 def verdicts_in(table):
-    return dict(re.findall(r"^\| ([^|]+) \| [^|]+ \| \**(holds|fails|error)", table, re.MULTILINE))
+    cells = r"^\| ([^|]+) \| [^|]+ \| \**(holds|fails|error|not run)"
+    return dict(re.findall(cells, table, re.MULTILINE))
 
 
-def test_a_patched_checkout_gets_the_verdict_of_its_patch(checkout, patched, extras):
+def not_holding(done):
+    return {name: found for name, found in verdicts_in(done.stdout).items() if found != "holds"}
+
+
+def test_a_patched_checkout_gets_the_verdict_of_its_patch(checkout, patched, extras, tmp_path):
     released = (extras.site_packages / SERDE).read_bytes()
-    done = python("-m", "matrix", "--candidate", patched.parent.parent, cwd=checkout)
+    theirs = tmp_path / "theirs"
+    (checkout / "uv.toml").write_text(f'[pip]\ntarget = "{theirs}"\nlink-mode = "copy"\n')
+    done = matrix("--candidate", patched.parent.parent, cwd=checkout)
     stored = results.load(ROOT / "matrix/results.json").judgements[1]
     assert verdicts_in(done.stdout) == {name: one.verdict for name, one in stored.checks.items()}
     assert done.returncode == 0
     assert "tests/test_redis_cache.py" in done.stdout
+    assert "| holds: 22 pass |" in done.stdout
+    assert "| +30 min | -30 min |" in done.stdout
+    assert "Slow" not in done.stdout
     assert (extras.site_packages / SERDE).read_bytes() == released != (patched / SERDE).read_bytes()
+    assert not theirs.exists()
 
 
-def test_the_threads_design_fails_for_the_measured_reasons(checkout):
-    done = python("-m", "matrix", "--candidate", "matrix/candidates/fields.patch", cwd=checkout)
-    assert [name for name, verdict in verdicts_in(done.stdout).items() if verdict != "holds"] == [
-        "no new failure",
-        "a reader that lacks the zone",
-        "changed rules",
-        "JSON view",
-    ]
+def test_the_fix_proposed_upstream_fails_for_the_measured_reasons(checkout):
+    done = matrix("--candidate", "matrix/candidates/fields.patch", cwd=checkout)
+    failed = ["no new failure", "a reader that lacks the zone", "changed rules", "JSON view"]
+    assert not_holding(done) == dict.fromkeys(failed, "fails")
     assert 'PydanticModel(at="2026-03-07T09:00:00Z") -> on write, TypeError' in done.stdout
     assert done.returncode == 1
 
 
+def forked(checkout, version, *changes):
+    """A monorepo at an older release, with the trailing-items fix and these changes to it."""
+    shutil.copy(ROOT / f"matrix/locks/{version}.txt", checkout / "matrix/locks")
+    package = checkout / "fork/libs/checkpoint"
+    shutil.copytree(patches.sdist(version), package)
+    helpers = "".join(re.findall(r"(?m)^\+(.*\n)", UPSTREAM.split("@@\n")[2]))
+    read = r"return getattr\(\s*getattr\(importlib.*?, tup\[3\]\s*\)\(\s*tup\[2\]\s*\)"
+    text = re.sub(read, "return _read(tup)", (package / SERDE).read_text(), flags=re.DOTALL)
+    text = re.sub(r'(obj.isoformat\(\),\s+"fromisoformat",)', r"\1 *_zone_items(obj),", text)
+    text += f"""
+{helpers}
+from collections.abc import Sequence
+_warned_zones = set()
+_warn_once = globals().get("_warn_once", lambda *_: None)
+def _read(tup):
+    value = getattr(getattr(importlib.import_module(tup[0]), tup[1]), tup[3])(tup[2])
+    return _restore_zone(value, tup[4:]) if isinstance(value, datetime) else value
+"""
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (package / SERDE).write_text(text)
+    return package
+
+
+def test_a_sound_fix_on_an_older_release_is_judged_against_that_release(checkout):
+    package = forked(checkout, "4.2.0")
+    url = commit_all(package.parent.parent)
+    subprocess.run(["git", "update-ref", "refs/pull/7/head", "HEAD"], cwd=package, check=True)
+    done = matrix("--candidate", f"{url}@refs/pull/7/head", cwd=checkout)
+    assert (not_holding(done), done.returncode) == ({}, 0)
+    assert "| check | its base (4.2.0) |" in done.stdout
+
+
+def test_a_flawed_fix_on_an_older_release_fails(checkout, tmp_path):
+    package = forked(checkout, "4.2.0", ("ZoneInfo(key)", "ZoneInfo.no_cache(key)"))
+    index.uv("build", "--wheel", "--out-dir", tmp_path, package)
+    done = matrix("--candidate", next(tmp_path.glob("*.whl")), cwd=checkout)
+    assert (not_holding(done), done.returncode) == ({"same behaviour": "fails"}, 1)
+    assert "| based on | 4.2.0 | 4.2.0 |" in done.stdout
+
+
+def test_what_its_base_cannot_run_is_not_run_and_no_pass(checkout):
+    done = matrix("--candidate", forked(checkout, "3.0.1"), cwd=checkout)
+    assert set(not_holding(done).values()) == {"not run"}
+    assert f"**not run**: rebase onto {NEWEST} |\n| upgrade" in done.stdout
+    assert done.returncode == 125
+
+
+@pytest.mark.parametrize(
+    ("version", "base"),
+    [("4.2.0", "4.2.0"), ("4.2.1.dev0", "4.2.0"), ("4.3.0rc1", "4.2.0"), ("99", NEWEST)],
+)
+def test_the_base_is_the_newest_release_at_or_below(version, base):
+    assert bases.at_or_below(version) == base
+
+
 @pytest.mark.parametrize(
     ("source", "says"),
-    [("README.md", "does not apply"), ("missing.patch", "no such file"), ("docs", "not install")],
+    [
+        ("README.md", f"It was tried on langgraph-checkpoint {NEWEST}. For another base"),
+        ("missing.patch", "no such file"),
+        ("docs", "not install"),
+    ],
 )
 def test_what_cannot_be_tested_exits_125(source, says):
-    done = python("-m", "matrix", "--candidate", source)
+    done = matrix("--candidate", source)
     assert (done.returncode, done.stdout, says in done.stderr) == (125, "", True)
 
 
-FROM_PACKAGE = UPSTREAM.replace("libs/checkpoint/", "")
+def test_a_patch_that_does_not_apply_names_the_base_that_it_names(tmp_path):
+    (tmp_path / "patch").write_text(spoiled((" class JsonPlusSerializer(", " class Renamed(")))
+    done = matrix("--candidate", tmp_path / "patch")
+    assert done.stderr.endswith(f"It was tried on langgraph-checkpoint {BASE}.\n")
 
 
 @pytest.mark.parametrize(
     "data",
     [
-        FROM_PACKAGE.encode(),
+        UPSTREAM.replace("libs/checkpoint/", "").encode(),
         re.sub(r" [ab]/", " ", UPSTREAM).encode(),
         UPSTREAM.replace("\n", "\r\n").encode("utf-16"),
+        f"\ufeff{UPSTREAM}".encode("utf-16-be"),
         UPSTREAM.rstrip("\n").encode("utf-8-sig"),
+        f"From: Zoë\n{UPSTREAM}".encode("latin-1"),
     ],
-    ids=["from the package's root", "no prefix", "from PowerShell", "pasted"],
+    ids=["from the package's root", "no prefix", "PowerShell", "big-endian", "pasted", "Latin-1"],
 )
 def test_a_patch_applies_however_it_was_saved_even_inside_a_repository(
     data, sdist, patched, tmp_path
@@ -122,6 +143,7 @@ def test_a_patch_applies_however_it_was_saved_even_inside_a_repository(
     (tmp_path / "patch").write_bytes(data)
     package, skipped = patches.apply(tmp_path / "patch", sdist, tmp_path / "inside")
     assert ((package / SERDE).read_text(), skipped) == ((patched / SERDE).read_text(), [])
+    assert patches.named_base(tmp_path / "patch") == BASE
 
 
 def test_a_patch_for_another_package_is_refused(sdist, tmp_path):
@@ -133,16 +155,11 @@ def test_a_patch_for_another_package_is_refused(sdist, tmp_path):
 @pytest.mark.parametrize(
     ("monorepo", "fragment"), [(True, ""), (True, "#subdirectory=libs/checkpoint"), (False, "")]
 )
-def test_a_git_url_with_a_branch_installs(monorepo, fragment, patched, extras, sdist, tmp_path):
+def test_a_git_url_installs_and_its_own_tests_are_found(monorepo, fragment, patched, tmp_path):
     repository = tmp_path / "repository"
     shutil.copytree(patched, repository / "libs/checkpoint" if monorepo else repository)
     url = f"{commit_all(repository, 'fix')}@fix{fragment}"
-    environment, _ = sources.install(url, extras, sdist, tmp_path / "work")
+    environment, _, base, tree = sources.install_on_its_base(url, tmp_path / "work")
     assert (environment.site_packages / SERDE).read_text() == (patched / SERDE).read_text()
     assert not list(environment.site_packages.glob("redis*"))
-
-
-def test_the_patchs_own_tests_pass(patched, extras):
-    arguments = ("-m", "pytest", "-p", "no:cacheprovider", "tests/test_jsonplus_zoneinfo.py")
-    done = python(*arguments, cwd=patched, executable=extras.python)
-    assert (done.returncode, "20 passed" in done.stdout) == (0, True)
+    assert sources.changed_tests(tree, base.sdist) == ["tests/test_jsonplus_zoneinfo.py"]

@@ -1,6 +1,6 @@
 """What the audit needs from a checkpoint database, and the SQL that both kinds share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 # Channel, wire type and bytes. The channel is None for a blob that is a whole checkpoint.
@@ -11,6 +11,10 @@ class AuditError(Exception):
     """The database cannot be read, or not to its end. The message is one line for the user."""
 
 
+class FileChanged(AuditError):
+    """What was read may be torn. Another attempt can succeed."""
+
+
 class Checkpoint(NamedTuple):
     thread: str
     namespace: str
@@ -18,10 +22,12 @@ class Checkpoint(NamedTuple):
     parent: str | None
     metadata: bytes | str | None  # JSON
     state: Sequence[Blob]
-    writes: Sequence[Blob]
+    writes: Iterable[Blob]  # a list, unless they are too heavy to hold at once
 
 
 class Database(Protocol):
+    not_read: Sequence[str]  # other places that hold checkpoints
+
     def count(self, thread: str | None, history: bool) -> int: ...
 
     def checkpoints(self, thread: str | None, history: bool) -> Iterator[Checkpoint]:
@@ -29,6 +35,9 @@ class Database(Protocol):
 
     def parent(self, child: Checkpoint) -> Checkpoint | None:
         """With its writes in the order in which LangGraph applies them."""
+
+    def rows(self, query: str, values: Sequence[str]) -> list[tuple[str, ...]]:
+        """Text columns from `checkpoints` or `{writes}`, with `{mark}` for each value."""
 
 
 PRIMARY_KEY_ORDER = "ORDER BY c.thread_id, c.checkpoint_ns, c.checkpoint_id"
@@ -39,10 +48,17 @@ def selection(thread: str | None, history: bool, mark: str) -> tuple[str, list[s
     conditions = ["1 = 1" if thread is None else f"c.thread_id = {mark}"]
     if not history:
         conditions.append(
-            "c.checkpoint_id = (SELECT max(n.checkpoint_id) FROM checkpoints n "
-            "WHERE n.thread_id = c.thread_id AND n.checkpoint_ns = c.checkpoint_ns)"
+            # A uuid column has no max(). Without coalesce, a NULL in a key would hide its row.
+            "c.checkpoint_id = coalesce((SELECT n.checkpoint_id FROM checkpoints n "
+            "WHERE n.thread_id = c.thread_id AND n.checkpoint_ns = c.checkpoint_ns "
+            "ORDER BY n.checkpoint_id DESC LIMIT 1), c.checkpoint_id)"
         )
     return "WHERE " + " AND ".join(conditions), [] if thread is None else [thread]
+
+
+def text(value: object) -> str:
+    """An id as text, whatever a row holds in its place."""
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
 
 
 def by_key(mark: str) -> str:

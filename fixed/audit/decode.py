@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import ormsgpack
 
 MAX_DEPTH = 200
+_REMEMBERED, _REMEMBERED_BYTES = 2000, 10_000
 
 Path = tuple[object, ...]
 
@@ -26,7 +28,7 @@ class Found:
     text: str
     value: datetime
     type: str
-    zone_stored: bool  # packed in the published form, or written by a fixed serializer
+    zone_stored: bool  # packed as in XBSTACK's workaround, or written by a fixed serializer
     json_wire: bool
 
 
@@ -51,7 +53,7 @@ def _unpack(data: bytes) -> Any:
 
 
 def _decrypt(cipher: str, data: bytes) -> bytes:
-    """Undo `EncryptedSerializer.from_pycryptodome_aes`: a nonce, a tag, then AES-EAX text."""
+    """Undo `EncryptedSerializer.from_pycryptodome_aes`: a nonce, a tag, then the encrypted text."""
     key = os.fsencode(os.environ.get("LANGGRAPH_AES_KEY", ""))
     if cipher != "aes":
         raise Unreadable("encrypted with an unknown cipher")
@@ -63,12 +65,14 @@ def _decrypt(cipher: str, data: bytes) -> bytes:
         from Crypto.Cipher import AES
     except ImportError:
         raise Unreadable("encrypted, and pycryptodome is not installed") from None
-    try:
-        return AES.new(key, AES.MODE_EAX, nonce=data[:16]).decrypt_and_verify(
-            data[32:], data[16:32]
-        )
-    except ValueError:
-        raise Unreadable("encrypted with another key than LANGGRAPH_AES_KEY, or corrupt") from None
+    nonce, tag, secret = data[:16], data[16:32], data[32:]
+    for mode in (AES.MODE_EAX, AES.MODE_GCM):  # the only ones that upstream can read back
+        with suppress(ValueError):
+            return bytes(AES.new(key, mode, nonce=nonce).decrypt_and_verify(secret, tag))
+    raise Unreadable(
+        "encrypted with another key than LANGGRAPH_AES_KEY or another AES mode than EAX and GCM, "
+        "or corrupt"
+    )
 
 
 def load(kind: str | None, data: bytes | None) -> Any:
@@ -105,9 +109,11 @@ def overwrites(value: Any) -> bool:
 class Search:
     """Collects datetimes, and the places it could not read. One bad place hides no other."""
 
-    __slots__ = ("found", "json_wire", "problems")
+    __slots__ = ("empty", "found", "json_wire", "problems")
 
-    def __init__(self) -> None:
+    def __init__(self, empty: set[bytes] | None = None) -> None:
+        # Objects that were searched and held nothing. A thread's messages recur in each checkpoint.
+        self.empty = empty
         self.json_wire = False  # the wire type of the value that is being visited
         self.found: list[Found] = []
         self.problems: list[tuple[Path, str]] = []
@@ -146,6 +152,15 @@ class Search:
             return self.visit(_unpack(ext.data), path, depth)
         if not 0 <= ext.code <= LAST_OBJECT:
             raise Unreadable(f"unknown msgpack extension {ext.code}")
+        if ext.code == METHOD or self.empty is None or len(ext.data) > _REMEMBERED_BYTES:
+            return self._object(ext, path, depth, packed)
+        if ext.data not in self.empty:
+            before = len(self.found), len(self.problems)
+            self._object(ext, path, depth, packed)
+            if before == (len(self.found), len(self.problems)) and len(self.empty) < _REMEMBERED:
+                self.empty.add(ext.data)
+
+    def _object(self, ext: Ext, path: Path, depth: int, packed: bool) -> None:
         items = _unpack(ext.data)
         if type(items) is not list or len(items) < 3:
             raise Unreadable("corrupt")

@@ -2,12 +2,16 @@
 
 import json
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from . import zones
 from .database import Checkpoint
 from .decode import Found, Path, Search
+from .fields import Selection, folded
+from .fields import dotted as dotted
+from .triage import Standing, Triage
 
 EXAMPLES = 3
 MOST_GROUPS = 30
@@ -17,17 +21,6 @@ _to_json = json.JSONEncoder(default=str, check_circular=False).encode
 
 def inert(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
-def dotted(path: Path) -> str:
-    """Such as `plan.steps[0].at`, or `slots["two words"]`."""
-    text = str(path[0]) if path else "(whole checkpoint)"
-    for key in path[1:]:
-        if type(key) is not str:
-            text += f"[{key}]" if isinstance(key, int | float) else "[…]"
-        else:
-            text += f".{key}" if key.isidentifier() else f"[{json.dumps(key, ensure_ascii=False)}]"
-    return text
 
 
 def _short(text: object) -> str:
@@ -81,19 +74,49 @@ def _group(groups: dict[str, Group], name: str) -> Group:
 
 
 class Report:
-    def __init__(self, zone: ZoneInfo | None, as_json: bool) -> None:
-        self.zone, self.as_json = zone, as_json
+    """`zone_of` gives each thread a zone of its own, in place of `zone`."""
+
+    def __init__(
+        self,
+        zone: ZoneInfo | None,
+        as_json: bool,
+        zone_of: Callable[[str], ZoneInfo | None] | None = None,
+        patterns: Sequence[str] = (),
+    ) -> None:
+        self.zone, self.as_json, self._zone_of = zone, as_json, zone_of
+        self._with_zones = bool(zone or zone_of)
+        self.selection = Selection(patterns)
         self.checkpoints = Group()
         self.fields: dict[str, Group] = {}
         self.unreadable: dict[str, Group] = {}
+        self.triage = Triage()
         self.json_wire = 0
+        # What was left out
+        self.not_read: Sequence[str] = ()
+        self.finished_calls = self.outside_selection = self.threads_without_zone = 0
+        self._thread: str | None = None
+
+    def _begin_thread(self, thread: str) -> None:
+        self.triage.end_thread(self._thread or "")
+        self._thread = thread
+        if self._zone_of:
+            self.zone = self._zone_of(thread)
+            self.threads_without_zone += self.zone is None
 
     def add(self, checkpoint: Checkpoint, source: str, search: Search) -> None:
+        if checkpoint.thread != self._thread:
+            self._begin_thread(checkpoint.thread)
         for found in search.found:
             self.json_wire += found.json_wire
             if zones.is_suspect(found, self.zone):
-                self._suspect(checkpoint, source, found)
+                if self.selection.takes(found.path):
+                    self._suspect(checkpoint, source, found)
+                else:
+                    self.outside_selection += 1
         for path, problem in search.problems:
+            if not self.selection.may_lie_in(path):
+                continue
+            self.triage.unreadable()
             group = _group(self.unreadable, problem)
             place = f"{_place(checkpoint, path)}, checkpoint {_short(checkpoint.id)}"
             if group.add(checkpoint.thread):
@@ -104,9 +127,9 @@ class Report:
     def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         path = found.path
         about = zones.assess(found.text, self.zone) if self.zone else {}
-        # A graph's input is stored under __start__, and belongs to the field that it names.
-        name = path[1] if path[0] == "__start__" and path[1:] and type(path[1]) is str else path[0]
-        group = _group(self.fields, str(name))
+        if self.zone:
+            self.triage.suspect(bool(about["fits"]), zones.goes_wrong_on(found.text, self.zone))
+        group = _group(self.fields, folded(path))
         group.misfits += about.get("fits") is False
         if group.add(checkpoint.thread) and not self.as_json:
             advice = f"\n      {inert(_advice(about))}" if about else ""
@@ -132,13 +155,51 @@ class Report:
         ]
         width = max(len(row[0]) for row in rows)
         head, *lines = (
-            row[0].ljust(width) + "".join(f"{cell:>12}" for cell in row[1 : 4 if self.zone else 3])
+            row[0].ljust(width)
+            + "".join(f"{cell:>12}" for cell in row[1 : 4 if self._with_zones else 3])
             for row in rows
         )
         table = [head]
         for line, group in zip(lines, self.fields.values(), strict=True):
             table += [line, *(f"    {example}" for example in group.examples)]
         return table
+
+    def _threads_by_urgency(self) -> list[str]:
+        self.triage.end_thread(self._thread or "")
+        lines = []
+        for kind in Standing:
+            count, first = self.triage.counts[kind], self.triage.first[kind]
+            order = ", soonest first" if kind is Standing.WILL_GO_WRONG and count > 1 else ""
+            lines.append(f"{kind}: {_count(count, 'thread')}{order}")
+            lines += [f"    {day}{day and '  '}thread {_short(thread)}" for day, thread in first]
+            if count > len(first):
+                lines.append(f"    and {count - len(first):,} more, which --json lists")
+        return lines
+
+    def _not_counted(self) -> list[str]:
+        if not self._with_zones:
+            lines = ["UTC values were not counted. For a zone such as London's, add --zone KEY."]
+        else:
+            lines = [
+                "UTC values were not counted, unless their zone is at UTC for part of the year."
+            ]
+        lines.append(
+            "Nor were naive ones, or datetimes stored as text, as by a pydantic field's "
+            "serializer. ZoneGuard finds those."
+        )
+        if self._zone_of:
+            threads = _count(self.threads_without_zone, "thread")
+            lines.append(f"Not listed in --zones, so audited without a zone: {threads}.")
+        if self.outside_selection:
+            lines.append(f"Left out by --field: {_count(self.outside_selection, 'suspect')}.")
+        if self.finished_calls:
+            calls = _count(self.finished_calls, "checkpoint")
+            lines.append(f"Left out by --live: {calls} of finished subgraph calls.")
+        if self.not_read:
+            lines.append(
+                f"Not read, though it may hold checkpoints: {_short(', '.join(self.not_read))}."
+            )
+        return lines
 
     def summary(self, complete: bool) -> str:
         suspects = sum(group.count for group in self.fields.values())
@@ -151,6 +212,8 @@ class Report:
             parts = [f"{_count(suspects, 'suspect') if suspects else 'No suspects'} in {scope}."]
         if suspects and not self.as_json:
             parts.append("\n".join(self._table()))
+        if suspects and self._with_zones:
+            parts.append("\n".join(self._threads_by_urgency()))
         for problem, group in self.unreadable.items():
             head = f"Could not read {_count(group.count, 'value')}: {inert(problem)}"
             parts.append("\n    ".join([head, *group.examples]))
@@ -160,14 +223,15 @@ class Report:
                 "Today's serializer reads each\nas None, suspect or not. "
                 "Take a suspect's text from --json."
             )
+        parts.append("\n".join(self._not_counted()))
         if suspects:
-            ask = "" if self.zone else "\nIf your records give the zone, run again with --zone KEY."
+            ask = (
+                ""
+                if self._with_zones
+                else "\nIf your records give the zone, run again with --zone KEY."
+            )
             parts.append(
                 "A suspect is not proof: a deliberate fixed offset is stored just like a lost zone."
                 f"{ask}\nNext: call recover() inside the node that reads the value.\nSee {MANUAL}."
-            )
-        elif not self.zone:
-            parts.append(
-                "UTC values were not counted. For a zone such as London's, add --zone KEY."
             )
         return "\n\n".join(parts)

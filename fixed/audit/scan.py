@@ -1,7 +1,7 @@
 """Decide which stored values make up a checkpoint, and search them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .database import Blob, Checkpoint, Database
@@ -12,70 +12,93 @@ from .decode import Search, Unreadable, load, overwrites
 Value = tuple[str | None, str | None, Any]
 # The source is "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint.
 Searched = tuple[Checkpoint, str, Search]
+_UNEXPECTED = "a row of an unexpected shape"
+_SHAPE_ERRORS = (TypeError, ValueError, LookupError, AttributeError)
 
 
 def _channels(checkpoint: Any) -> dict[str, Any]:
-    if type(checkpoint) is not dict or type(checkpoint.get("channel_values")) is not dict:
+    if type(checkpoint) is not dict:
         raise Unreadable("corrupt")
-    channels: dict[str, Any] = checkpoint["channel_values"]
+    channels = checkpoint.get("channel_values")
+    if channels is None and "v" in checkpoint and "id" in checkpoint:  # it has no value yet
+        channels = {}
+    if type(channels) is not dict:
+        raise Unreadable("corrupt")
     if sends := checkpoint.get("pending_sends"):  # before format 4, they are not a channel
         channels["pending_sends"] = sends
     return channels
 
 
-def _values(blobs: Sequence[Blob]) -> list[Value]:
-    values: list[Value] = []
+def _values(blobs: Iterable[Blob]) -> Iterator[Value]:
     for channel, kind, data in blobs:
         try:
             if channel is None:
                 for name, content in _channels(load(kind, data)).items():
-                    values.append((name, kind, content))
+                    yield name, kind, content
             else:
-                values.append((channel, kind, None if kind == "null" else load(kind, data)))
+                yield channel, kind, None if kind == "null" else load(kind, data)
         except Unreadable as problem:
-            values.append((channel, kind, problem))
-    return values
+            yield channel, kind, problem
 
 
-def _search(values: list[Value]) -> Search:
-    search = Search()
+def _search(values: Iterable[Value], search: Search) -> Search:
     for channel, kind, content in values:
         if type(content) is Unreadable:
             search.problems.append((() if channel is None else (channel,), str(content)))
-        elif content is not None:
-            search.json_wire = kind != "msgpack" and str(kind).startswith("json")
+            continue
+        search.json_wire = kind != "msgpack" and str(kind).startswith("json")
+        try:
             search.visit(content, (channel,))
+        except _SHAPE_ERRORS:
+            search.problems.append(((channel,), _UNEXPECTED))
     return search
 
 
-def _deltas(database: Database, newest: Checkpoint, state: list[Value]) -> Iterator[Searched]:
+def _deltas(
+    database: Database, newest: Checkpoint, state: list[Value]
+) -> Iterator[tuple[Checkpoint, list[Value]]]:
     """A DeltaChannel's value is its last snapshot or overwrite, and the writes since then."""
     try:
         counters = json.loads(newest.metadata or "{}").get("counters_since_delta_snapshot")
         wanted = set(counters or ()) - {channel for channel, _, _ in state}
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        yield newest, "state", _search([("metadata", None, Unreadable("corrupt"))])
+    except (*_SHAPE_ERRORS, RecursionError):
+        yield newest, [("metadata", None, Unreadable("corrupt"))]
         return
     child, seen = newest, {newest.id}
-    while wanted and child.parent not in seen and (ancestor := database.parent(child)):
+    while wanted and child.parent and child.parent not in seen:
+        ancestor = database.parent(child)
+        if ancestor is None:
+            break
         parts = []
-        for channel, kind, content in reversed(_values(ancestor.writes)):
+        writes = [blob for blob in ancestor.writes if blob[0] in wanted]
+        for channel, kind, content in _values(reversed(writes)):
             if channel in wanted:
                 parts.append((channel, kind, content))
                 if overwrites(content):
                     wanted.remove(channel)
-        for channel, kind, content in _values(ancestor.state):
+        blobs = [blob for blob in ancestor.state if blob[0] is None or blob[0] in wanted]
+        for channel, kind, content in _values(blobs):
             if channel in wanted or (wanted and channel is None):
                 parts.append((channel, kind, content))
                 wanted.discard(channel)
-        yield ancestor, "delta", _search(parts[::-1])
+        yield ancestor, parts[::-1]
         seen.add(ancestor.id)
         child = ancestor
 
 
-def scan(database: Database, checkpoint: Checkpoint, history: bool) -> Iterator[Searched]:
-    state = _values(checkpoint.state)
-    yield checkpoint, "state", _search(state)
-    yield checkpoint, "write", _search(_values(checkpoint.writes))
-    if not history:  # with history, the ancestors have their own turn
-        yield from _deltas(database, checkpoint, state)
+def scan(
+    database: Database,
+    checkpoint: Checkpoint,
+    history: bool,
+    new_search: Callable[[], Search] = Search,
+) -> Iterator[Searched]:
+    try:
+        state = list(_values(checkpoint.state))
+        yield checkpoint, "state", _search(state, new_search())
+        if checkpoint.writes:
+            yield checkpoint, "write", _search(_values(checkpoint.writes), new_search())
+        if not history:  # with history, the ancestors have their own turn
+            for ancestor, parts in _deltas(database, checkpoint, state):
+                yield ancestor, "delta", _search(parts, new_search())
+    except _SHAPE_ERRORS:  # one bad row does not end the audit
+        yield checkpoint, "state", _search([(None, None, Unreadable(_UNEXPECTED))], Search())

@@ -19,7 +19,7 @@ def named(key: str) -> ZoneInfo:
     return zone
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=8192)
 def _changes(zone: ZoneInfo, year: int) -> dict[date, set[timedelta | None]]:
     """The days of a year on which the offset changes, with the offsets on both sides."""
     days = [
@@ -38,8 +38,10 @@ def is_suspect(found: Found, zone: ZoneInfo | None) -> bool:
     return any(offset in sides for sides in _changes(zone, found.value.year).values())
 
 
-def _goes_wrong_on(value: datetime, zone: ZoneInfo) -> str | None:
+@functools.lru_cache(maxsize=1024)
+def goes_wrong_on(text: str, zone: ZoneInfo) -> str | None:
     """The first day after the value's own on which the zone has another offset at that hour."""
+    value = datetime.fromisoformat(text)
     for year in range(value.year, min(value.year + YEARS_AHEAD, 9999) + 1):
         for change in _changes(zone, year):
             for day in (change, change + _DAY):
@@ -68,5 +70,5 @@ def assess(text: str, zone: ZoneInfo) -> dict[str, object]:
         "fits": True,
         "recovered": local.isoformat(),
         "fold": local.fold,
-        "goes_wrong_on": _goes_wrong_on(value, zone),
+        "goes_wrong_on": goes_wrong_on(text, zone),
     }

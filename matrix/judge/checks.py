@@ -44,7 +44,10 @@ def _grid_failures(subject: Subject, today: Subject) -> tuple[int, list[Failure]
             failures.append((f"{before['sent']['text']} in {short_name(place)}", outcome(trip)))
     for place, before in grid_of(today).items():
         is_control = place.table == "controls" or place.form == "packed"
-        if is_control and not is_kept(before) and not failures:
+        broken = (
+            not is_kept(before) if is_control else place.table == "paths" and "raised" in before
+        )
+        if broken and not failures:  # such a cell could show no fault of the subject's
             raise Failed(f"{short_name(place)} does not work on {today.name}: {outcome(before)}")
     return lost, failures
 

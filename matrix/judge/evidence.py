@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from .. import environments, releases, survey
+from .. import environments, postgres, releases, survey
 from ..environments import Environment
 from ..probing import Observed, probe
 from ..processes import Failed, fan_out
@@ -103,13 +103,14 @@ def _write(subjects: list[Subject], workers: int) -> list[Subject]:
 # Phase 3: the subjects' long probes, and one process for each release
 
 
-def _examination(subject: Subject, old_rules: Path, with_survey: bool) -> Jobs:
+def _examination(subject: Subject, old_rules: Path, server: str, with_survey: bool) -> Jobs:
     assert subject.environment and subject.base
     jobs: Jobs = {}
     if with_survey and subject.label == f"release {bases.newest()}":
-        jobs["grid"] = partial(survey.probe_whole_grid, subject.environment)
+        jobs["grid"] = partial(survey.probe_whole_grid, subject.environment, server=server)
     elif "grid" not in subject.seen:
-        jobs["grid"] = partial(survey.probe_grid, subject.environment)
+        jobs["grid"] = partial(survey.probe_grid, subject.environment, server=server)
+    jobs["sweep"] = _job(subject, {"forms": ["raw datetime"]}, "sweep")
     sdist = subject.base.sdist
     jobs["tests"] = _job(subject, {"sdist": str(sdist)}, "upstream_tests")
     if subject.tree and (changed := sources.changed_tests(subject.tree, sdist)):
@@ -126,11 +127,11 @@ def _examination(subject: Subject, old_rules: Path, with_survey: bool) -> Jobs:
 
 
 def _examine(
-    subjects: list[Subject], workers: int, with_survey: bool
+    subjects: list[Subject], workers: int, server: str, with_survey: bool
 ) -> tuple[list[Subject], dict[str, Observed]]:
     """Each release writes its own bytes and reads the subjects'. It may run the survey too."""
     old_rules = environments.ensure(inputs.OLD_RULES).site_packages if subjects else Path()
-    plans = [(one, _examination(one, old_rules, with_survey)) for one in subjects]
+    plans = [(one, _examination(one, old_rules, server, with_survey)) for one in subjects]
     theirs = {one.label: _written(one.seen["own"], *inputs.STANDARD) for one in subjects}
     request: Request = {"write": [*inputs.STANDARD, *inputs.NEIGHBOURS], "read": theirs}
     for lock in map(releases.lock, releases.versions()):
@@ -141,7 +142,7 @@ def _examine(
     return done[: len(subjects)], {one.name: one.seen["exchange"] for one in done[len(subjects) :]}
 
 
-# Phase 4: each subject reads what the releases wrote. The sweep shares that process
+# Phase 4: each subject reads what the releases wrote
 
 
 def _upgrade(subjects: list[Subject], released: dict[str, Observed], workers: int) -> list[Subject]:
@@ -155,10 +156,9 @@ def _upgrade(subjects: list[Subject], released: dict[str, Observed], workers: in
             baseline.name: _written(baseline.seen["own"]),  # other libraries' values too
             "old rules": _written(one.seen["old rules"]),
         }
-        request: Request = {"read": read, "zone": inputs.RULES_CHANGED, "forms": ["raw datetime"]}
-        plans.append((one, {"upgrade": _job(one, request, "wire", "sweep")}))
-    done = _look("upgrade", plans, workers)
-    return [replace(one, seen=one.seen | {"sweep": one.seen["upgrade"]}) for one in done]
+        request: Request = {"read": read, "zone": inputs.RULES_CHANGED}
+        plans.append((one, {"upgrade": _job(one, request, "wire")}))
+    return _look("upgrade", plans, workers)
 
 
 def gather(
@@ -189,7 +189,8 @@ def gather(
                 return Evidence(today, others, {})
             baselines = [one for one in baselines if one.base in needed]
         subjects = _write([one for one in (*baselines, *others) if one.environment], workers)
-        subjects, released = _examine(subjects, workers, with_survey)
+        with postgres.server() as server:
+            subjects, released = _examine(subjects, workers, server, with_survey)
         finished = {one.label: one for one in _upgrade(subjects, released, workers)}
     today, *older = (finished.get(one.label, one) for one in baselines)
     return Evidence(today, [finished.get(one.label, one) for one in others], released, older)

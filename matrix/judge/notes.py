@@ -33,7 +33,7 @@ def _values(subject: Subject, evidence: Evidence) -> Notes:
     own, today = subject.seen["own"].required, evidence.today.seen["own"].required
     for source, kind in inputs.EVERY.items():
         if kind in inputs.OTHER_ZONES and "zone" not in survived(own["default"][source]):
-            yield NOT_FIXED, f"{kind} zones"
+            yield NOT_FIXED, kind
     if is_kept(own["default"][inputs.NAIVE_FOLD]):
         yield BETTER, "keeps the fold of a naive datetime"
     else:

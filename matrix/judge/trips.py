@@ -15,12 +15,12 @@ def is_kept(trip: Trip | None) -> bool:
 
 
 def grid_of(subject: Subject) -> dict[Place, Attempted]:
-    """The cells that ran. ZoneSerializer's are left out: they say nothing of the subject."""
+    """The cells that ran, without those that only the report's grid has."""
     return {
         Place(table, row, column, form): trip
         for table, row, column, trips in subject.seen["grid"].required["grid"]
         for form, trip in trips.items()
-        if "sent" in trip and form != "ZoneSerializer"
+        if "sent" in trip and (form == "raw" or (form == "packed" and table != "paths"))
     }
 
 

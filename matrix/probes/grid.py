@@ -169,12 +169,14 @@ def _stores(serializers: Serializers) -> Cells:
 
 def observe(request: Request) -> Iterator[Facts]:
     serializers: Serializers = {"raw": JsonPlusSerializer, "packed": JsonPlusSerializer}
-    if request.get("drop_in"):
+    along_paths: Serializers = {"raw": JsonPlusSerializer}  # which is all that a fix can change
+    if request.get("every_form"):
         from fixed.serializer import ZoneSerializer
 
         serializers["ZoneSerializer"] = ZoneSerializer
-    try:
-        tables = (_savers, _shapes, _serializers, _stores)
-        yield {"grid": [row for table in tables for row in table(serializers)]}
-    finally:
-        new_process.close()
+        along_paths = serializers
+    with new_process.started():
+        rows = list(_savers(along_paths))
+    yield {
+        "grid": [*rows, *_shapes(serializers), *_serializers(serializers), *_stores(serializers)]
+    }

@@ -1,49 +1,45 @@
-"""Continue a thread in a fresh interpreter, which shares nothing with this one but the database.
+"""Continue a thread in another process, which shares no value with this one but the database's.
 
-One such process serves all savers, because starting it costs more than the rest of the grid's
-resumes together. Answers come back pickled, which keeps both zone and fold.
+It is forked before anything is serialized, which spares it the imports. One such process serves
+all savers. Answers come back pickled, which keeps both zone and fold.
 """
 
-import functools
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from multiprocessing.connection import Connection
 from typing import Any
 
-from .bytecode import share_bytecode
+from .savers import Thread, open_saver
+
+_ours, _theirs = multiprocessing.Pipe()
 
 
-def _serve(pipe: Connection) -> None:
-    share_bytecode()
-    from .savers import open_saver
-
+def _serve() -> None:
     while True:
-        action, backend, asynchronous, serde_class, thread_id = pipe.recv()
+        action, backend, asynchronous, serde_class, thread_id = _theirs.recv()
         try:
-            with open_saver(backend, asynchronous, serde_class and serde_class()) as thread:
-                pipe.send((action(replace(thread, id=thread_id)), None))
+            with open_saver(backend, asynchronous, serde_class()) as thread:
+                _theirs.send((action(replace(thread, id=thread_id)), None))
         except Exception as error:
-            pipe.send((None, f"{type(error).__name__}: {error}"))
+            _theirs.send((None, f"{type(error).__name__}: {error}"))
 
 
-@functools.cache
-def _pipe() -> Connection:
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.get_context("spawn").Process(target=_serve, args=(theirs,)).start()
-    return ours
-
-
-def close() -> None:
-    for child in multiprocessing.active_children():
+@contextmanager
+def started() -> Iterator[None]:
+    child = multiprocessing.get_context("fork").Process(target=_serve)
+    child.start()
+    _theirs.close()  # so that the child's death is an error here, and no endless wait
+    try:
+        yield
+    finally:
         child.kill()
         child.join()
 
 
-def call(action: Callable[[Any], Any], thread: Any) -> Any:
-    serde_class = thread.serde and type(thread.serde)
-    _pipe().send((action, thread.backend, thread.loop is not None, serde_class, thread.id))
-    result, error = _pipe().recv()
+def call(action: Callable[[Thread], Any], thread: Thread) -> Any:
+    _ours.send((action, thread.backend, thread.loop is not None, type(thread.serde), thread.id))
+    result, error = _ours.recv()
     if error:
         raise RuntimeError(f"in the new process: {error}")
     return result

@@ -19,6 +19,7 @@ from langgraph.store.sqlite import SqliteStore
 
 BACKENDS = ("memory", "SQLite", "PostgreSQL")
 DATABASE = os.environ.get("PROBE_DATABASE", "")
+_NO_FSYNC = "PRAGMA synchronous=OFF"  # the file is scratch
 _ADDRESS = {"SQLite": "checkpoints.sqlite", "PostgreSQL": DATABASE}
 
 
@@ -48,6 +49,8 @@ class Thread:
 
 async def _set_up(kind: Any, opened: Any, serde: Any) -> Any:
     saver = kind((await opened.__aenter__()).conn, serde=serde)
+    if kind is AsyncSqliteSaver:
+        await saver.conn.execute(_NO_FSYNC)
     await saver.setup()
     return saver
 
@@ -62,6 +65,8 @@ def open_saver(backend: str, asynchronous: bool, serde: Any = None) -> Iterator[
         elif loop is None:
             kind: Any = SqliteSaver if backend == "SQLite" else PostgresSaver
             connection = stack.enter_context(kind.from_conn_string(_ADDRESS[backend])).conn
+            if backend == "SQLite":
+                connection.execute(_NO_FSYNC)
             saver = kind(connection, serde=serde)
             saver.setup()
         else:

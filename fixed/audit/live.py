@@ -1,0 +1,43 @@
+"""Tell the subgraph calls that have finished from those that a future run will read.
+
+A call stores its checkpoints under a namespace with task ids, such as `plan:1f0a…|ask:77c2…`, and
+its metadata names the checkpoint of each graph above it. A subgraph that keeps its own state has a
+namespace without ids. Whatever is in doubt counts as live.
+"""
+
+import json
+
+from .database import Checkpoint, Database
+
+_NEWER = (
+    "SELECT checkpoint_id FROM checkpoints "
+    "WHERE thread_id = {mark} AND checkpoint_ns = {mark} AND checkpoint_id > {mark} LIMIT 1"
+)
+_WRITERS = (
+    "SELECT task_id, channel FROM {writes} "
+    "WHERE thread_id = {mark} AND checkpoint_ns = {mark} AND checkpoint_id = {mark}"
+)
+
+
+def _is_result(channel: str) -> bool:
+    """An interrupt or an error is a write too, but its task will run again."""
+    return not channel.startswith("__") or channel in ("__no_writes__", "__return__")
+
+
+def has_finished(database: Database, checkpoint: Checkpoint) -> bool:
+    tasks = {part.partition(":")[2] for part in checkpoint.namespace.split("|")} - {""}
+    if not tasks:
+        return False
+    try:
+        parents = dict(json.loads(checkpoint.metadata or "{}")["parents"])
+    except (ValueError, TypeError, KeyError):
+        return False
+    for namespace in sorted(parents, key=len, reverse=True):  # the nearest graph first
+        key = [checkpoint.thread, namespace, str(parents[namespace])]
+        if database.rows(_NEWER, key):  # that graph has moved on, and its tasks have new ids
+            return True
+        if any(task in tasks and _is_result(name) for task, name in database.rows(_WRITERS, key)):
+            return True  # its result is stored, and only a sibling is still waiting
+        if ":" not in namespace:  # this graph keeps its state, whatever those above it do
+            break
+    return False
