@@ -92,7 +92,7 @@ def _follow(value: Any, path: Path) -> Any:
         children = _children(value)
         if isinstance(value, set | frozenset) or step not in children:
             break
-        if _is_packed(value):
+        if step == "instant" and _is_packed(value):
             break
         value = children[step]
     return value

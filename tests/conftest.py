@@ -8,6 +8,8 @@ from helpers import ROOT
 from matrix import environments, postgres, releases
 from matrix.judge import bases, patches
 
+pytest_plugins = ["audit_helpers"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def only_servers_of_our_own():

@@ -3,7 +3,7 @@ import socket
 import subprocess
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -14,6 +14,16 @@ NEW_YORK = ZoneInfo("America/New_York")
 MORNING = datetime(2026, 3, 7, 9, tzinfo=NEW_YORK)
 REPEATED = datetime(2026, 11, 1, 1, 30, tzinfo=NEW_YORK, fold=1)
 
+EVIDENCE = [
+    "before_tz= zoneinfo.ZoneInfo(key='America/New_York')",
+    "after_tz= datetime.timezone(datetime.timedelta(days=-1, seconds=68400))",
+    "equal= True",
+    "before_plus1= 2026-03-08 09:00:00-04:00",
+    "after_plus1= 2026-03-08 10:00:00-04:00",
+    "fold= 1 -> 0",
+    "REPRODUCED",
+]
+
 
 def facets(value):
     """Wall clock and offset, zone key, fold."""
@@ -22,12 +32,15 @@ def facets(value):
 
 def degraded(value):
     """What the bug makes of a value, built directly, so that a test's input needs no bug."""
-    return value.replace(tzinfo=timezone(value.utcoffset()), fold=0)
+    return datetime.fromisoformat(value.isoformat())
 
 
 def reload(value, serde=None):
     serde = serde or JsonPlusSerializer()
     return serde.loads_typed(serde.dumps_typed(value))
+
+
+HAS_THE_BUG = reload(MORNING).tzinfo is not NEW_YORK  # of the installed release
 
 
 def thread(name="1"):
@@ -45,6 +58,14 @@ def python(*arguments, cwd=ROOT, executable=sys.executable, **env):
     )
     assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
     return done
+
+
+def alone(code, *paths, zone_folder=""):
+    """Run the containment with the standard library, these folders, and no zone data but theirs."""
+    imports = "from containment import *; from datetime import *; from zoneinfo import *\n"
+    guarded = f"{imports}try: {code}\nexcept ContainmentError as error: print(error)"
+    path = os.pathsep.join(map(str, (ROOT / "fixed", *paths)))
+    return python("-S", "-c", guarded, PYTHONPATH=path, PYTHONTZPATH=zone_folder).stdout
 
 
 def matrix(*arguments, **options):

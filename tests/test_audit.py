@@ -1,6 +1,5 @@
 """What the audit finds, in databases that real graphs wrote."""
 
-import json
 import operator
 import sqlite3
 import uuid
@@ -8,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import reduce
-from typing import Annotated, Any, NamedTuple, TypedDict
+from typing import Annotated, Any, TypedDict
 from zoneinfo import ZoneInfo
 
 import ormsgpack
@@ -16,10 +15,11 @@ import pandas
 import pendulum
 import psycopg
 import pytest
-from helpers import MORNING, NEW_YORK, REPEATED, ROOT, facets, python, reload, thread
+from audit_helpers import MORNING, REPEATED, new_database, postgres_only, sqlite_only, store
+from helpers import MORNING as ZONED
+from helpers import NEW_YORK, ROOT, degraded, facets, python, thread
 from langchain_core.messages import HumanMessage
 from langgraph.channels.delta import DeltaChannel
-from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -27,55 +27,9 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import BaseModel
 
-from fixed.audit.cli import main
 from fixed.containment import pack, recover
 from matrix import environments, releases
 from matrix.probes.support.paths import State, ask_then_look, chain
-
-
-class Database(NamedTuple):
-    address: str
-    saver: Any
-
-
-def new_database(server):
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{server.rpartition('/')[0]}/{name}"
-
-
-@pytest.fixture(params=["SQLite", "PostgreSQL"])
-def db(request, tmp_path):
-    kind, address = SqliteSaver, str(tmp_path / "checkpoints.sqlite")
-    if request.param == "PostgreSQL":
-        kind, address = PostgresSaver, new_database(request.getfixturevalue("server"))
-    with kind.from_conn_string(address) as saver:
-        saver.setup()
-        yield Database(address, saver)
-
-
-sqlite_only = pytest.mark.parametrize("db", ["SQLite"], indirect=True)
-
-
-@pytest.fixture
-def audit(capsys):
-    def run(address, *options):
-        status = main([str(address), *options])
-        out, err = capsys.readouterr()
-        return (
-            status,
-            [json.loads(x) for x in out.splitlines()] if "--json" in options else out,
-            err,
-        )
-
-    return run
-
-
-def store(db, value, name="1"):
-    graph = chain(lambda _: {}).compile(db.saver)
-    graph.invoke({"value": value}, thread(name))
-    return graph
 
 
 def by_path(suspects):
@@ -107,7 +61,7 @@ def test_it_agrees_with_get_state_inside_every_kind_of_value(db, audit):
             MORNING.isoformat(),
             pandas.NaT,
         ],
-        "packed": [pack(MORNING), {"instant": MORNING, "zone": NEW_YORK.key, "fold": 0}],
+        "packed": [pack(ZONED), {"instant": MORNING, "zone": NEW_YORK.key, "fold": 0}],
     }
     state = store(db, value).get_state(thread())
     got = state.values["value"]
@@ -131,7 +85,7 @@ def test_it_agrees_with_get_state_inside_every_kind_of_value(db, audit):
 
 def test_only_history_shows_a_value_that_was_replaced(db, audit):
     store(db, MORNING)
-    graph = store(db, pack(MORNING))
+    graph = store(db, pack(ZONED))
     assert audit(db.address)[:2] == (0, audit(db.address, "--thread", "1")[1])
     holding = {
         state.config["configurable"]["checkpoint_id"]
@@ -164,7 +118,7 @@ def test_a_paused_thread_is_searched_and_still_resumes(db, audit):
         ("sub", "value", MORNING.isoformat()),
     }
     resumed = graph.invoke(Command(resume={one.id: "yes" for one in pending}), thread())
-    assert facets(recover(resumed["seen"], NEW_YORK)) == facets(MORNING)
+    assert facets(recover(resumed["seen"], NEW_YORK)) == facets(ZONED)
 
 
 @pytest.mark.parametrize("durability", ["sync", "exit"])
@@ -253,13 +207,13 @@ LONDON = ZoneInfo("Europe/London")
         (REPEATED, NEW_YORK.key, {"fold": 1, "goes_wrong_on": "2027-03-15"}),
         (MORNING, "America/Lima", {"recovered": MORNING.isoformat(), "goes_wrong_on": None}),
         (
-            reload(MORNING) + timedelta(days=1),
+            MORNING + timedelta(days=1),
             NEW_YORK.key,
             {"fits": False, "keep_wall": "2026-03-08T09:00:00-04:00"},
         ),
-        (datetime(2026, 1, 5, 9, tzinfo=LONDON), LONDON.key, {"goes_wrong_on": "2026-03-29"}),
+        (datetime(2026, 1, 5, 9, tzinfo=UTC), LONDON.key, {"goes_wrong_on": "2026-03-29"}),
         (datetime(2026, 7, 5, 9, tzinfo=UTC), LONDON.key, {"fits": False}),
-        (datetime.max.replace(tzinfo=NEW_YORK), NEW_YORK.key, {"goes_wrong_on": None}),
+        (degraded(datetime.max.replace(tzinfo=NEW_YORK)), NEW_YORK.key, {"goes_wrong_on": None}),
         (pandas.Timestamp(MORNING) + pandas.Timedelta(1), NEW_YORK.key, {"recovered": None}),
     ],
 )
@@ -370,7 +324,7 @@ def test_control_characters_stay_inert(db, audit):
     assert audit(db.address, "--json")[1][0]["thread_id"] == hostile
 
 
-@pytest.mark.parametrize("db", ["PostgreSQL"], indirect=True)
+@postgres_only
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg"])
 def test_a_role_with_only_select_is_enough(db, audit, scheme):
     store(db, MORNING)

@@ -11,11 +11,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from helpers import MORNING, ROOT, closed_port, python, thread
+from audit_helpers import MORNING
+from helpers import ROOT, closed_port, python, thread
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from fixed.audit import sqlite
-from fixed.audit.database import AuditError
+from fixed.audit.database import FileChanged
+from fixed.audit.report import Report
 from matrix.probes.support.paths import chain
 
 NOBODY = 65534
@@ -110,10 +112,110 @@ def test_a_link_is_followed_to_the_log(file, tmp_path):
         assert "only in the log" in python("-m", "fixed.audit", tmp_path / "link").stdout
 
 
-def test_a_file_that_changes_during_an_immutable_read_is_unreadable(file):
-    changed = pytest.raises(AuditError, match="changed while it was read")
-    with changed, sqlite.connect(str(file)), application(file):
-        pass
+def test_a_log_that_begins_during_a_read_does_no_harm_but_a_checkpoint_is_noticed(file):
+    with sqlite.connect(str(file)) as database, application(file):
+        assert [one.thread for one in database.checkpoints(None, history=False)] == ["1"]
+    checkpoint = "connection.execute('PRAGMA wal_checkpoint'); connection.close()"
+    python("-c", f"{UNPRIVILEGED}connection = sqlite3.connect(sys.argv[1]); {checkpoint}", file)
+    assert list(file.parent.iterdir()) == [file]
+    with pytest.raises(FileChanged), sqlite.connect(str(file)):
+        change = "connection.execute('DELETE FROM writes'); connection.commit()"
+        code = f"{UNPRIVILEGED}connection = sqlite3.connect(sys.argv[1]); {change}; {checkpoint}"
+        python("-c", code, file)
+
+
+EACH_REQUEST = """
+import select, time
+refused = written = 0
+while not select.select([sys.stdin], [], [], 0.001 * (written % 5))[0]:
+    try:
+        connection = sqlite3.connect(sys.argv[1], isolation_level=None)
+        connection.execute("UPDATE writes SET task_path = ?", [str(written)])
+        connection.close()
+        written += 1
+    except sqlite3.Error:
+        refused += 1
+print(refused, written > 20)
+"""
+AUDITS = """
+import io
+from contextlib import redirect_stderr, redirect_stdout
+outcomes = set()
+for _ in range(200):
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()):
+        status = main([sys.argv[1], "--json"])
+    outcomes.add((status, out.getvalue().count("\\n")))
+print(outcomes)
+"""
+
+
+@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
+def test_200_audits_by_another_user_refuse_no_write_and_leave_no_file(file, journal):
+    with closing(sqlite3.connect(file)) as connection:
+        connection.execute(f"PRAGMA journal_mode={journal}")
+    file.parent.chmod(0o777)
+    command = [sys.executable, "-c", UNPRIVILEGED + EACH_REQUEST, file]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as app:
+        auditor = UNPRIVILEGED.replace(str(NOBODY), str(NOBODY - 1))
+        audits = python("-c", auditor + AUDITS, file, TMPDIR="/tmp")
+        assert app.communicate("stop")[0] == "0 True\n"
+    assert audits.stdout == "{(1, 1)}\n"
+    assert {path.stat().st_uid for path in file.parent.iterdir()} == {file.stat().st_uid}
+
+
+def test_an_application_that_closes_just_after_our_look_is_not_locked_out(file, monkeypatch):
+    look = sqlite._stat
+    with application(file) as (app, _):
+
+        def look_then_close(*arguments):
+            seen = look(*arguments)
+            app.stdin.close()
+            app.wait()
+            return seen
+
+        monkeypatch.setattr(sqlite, "_stat", look_then_close)
+        log = Path(f"{file}-wal").read_bytes()
+        with sqlite.connect(str(file)) as database:
+            assert database.count("only in the log", history=False) == 1
+    assert Path(f"{file}-wal").read_bytes() == log  # still the application's, and no new one
+
+
+def test_a_writer_with_a_rollback_journal_never_waits_and_no_suspect_comes_twice(
+    file, audit, monkeypatch
+):
+    with closing(sqlite3.connect(file)) as connection:
+        connection.execute("PRAGMA journal_mode=DELETE")
+    add, first = Report.add, iter([True])
+
+    def add_then_write(*arguments):
+        add(*arguments)
+        if next(first, False):
+            with application(file):  # whose timeout is 0
+                pass
+
+    monkeypatch.setattr(Report, "add", add_then_write)
+    status, suspects, _ = audit(file, "--json")
+    assert (status, [one["thread_id"] for one in suspects]) == (1, ["1", "only in the log"])
+
+
+def test_a_log_cut_down_to_its_header_is_an_empty_one(file):
+    with application(file) as (app, _):
+        app.kill()
+    os.truncate(f"{file}-wal", 32)
+    assert audit_leaving_no_trace(file).startswith("1 suspect in 1 checkpoint")
+
+
+@pytest.mark.parametrize("options", ["", "--json"])
+@pytest.mark.parametrize("output", [">/dev/full", ">&-", ">/dev/full 2>/dev/full", "2>&-"])
+def test_output_that_cannot_be_written_is_no_verdict(file, output, options):
+    command = f'"$0" -m fixed.audit "$1" {options} {output}'
+    done = python("-c", command, sys.executable, file, executable="sh")
+    assert (done.returncode, done.stderr.count("error:")) == (2, "2>" not in output)
+
+
+def test_running_out_of_memory_is_one_line_and_no_verdict(file, audit, monkeypatch):
+    monkeypatch.setattr(Report, "add", lambda *_: bytearray(2**62))
+    assert audit(file) == (2, "", "error: the audit is incomplete: MemoryError: \n")
 
 
 @pytest.mark.parametrize("form", ["sqlite:///{raw}", "sqlite+aiosqlite:///{quoted}?timeout=5"])
@@ -140,6 +242,11 @@ def test_a_damaged_file_is_never_called_clean(file):
         (["mysql://me:hunter2@127.0.0.1/db"], "DB must be"),
         (["good.sqlite", "postgres://me:hunter2@127.0.0.1/db"], "unexpected arguments"),
         (["postgres://me:hunter2@127.0.0.1:{port}/db"], "refused"),
+        (["postgres://me:hunter2@127.0.0.1:{port}/db?colour=red"], "no option 'colour'"),
+        (["postgres://me:hunter2@127.0.0.1:{port}/db?ssl=maybe"], "'ssl' must be one of"),
+        (["postgres://me:hun/x?ter2=y@127.0.0.1:{port}/db"], "Percent-encode"),
+        (["good.sqlite", "--zone", "UTC", "--zones", "text"], "not allowed with"),
+        (["good.sqlite", "--zones", "missing.csv"], "No such file"),
         (["host=127.0.0.1 port={port} password=hunter2"], "refused"),
         (["postgres://me:hun@ter2@127.0.0.1:{port}/db"], "Percent-encode"),
         (["postgres://me:hun/ter2@127.0.0.1:{port}/db"], "Percent-encode"),

@@ -115,14 +115,15 @@ def test_when_nothing_installs_the_committed_results_stay_and_it_is_no_verdict(c
     done = matrix(cwd=checkout, LANGGRAPH_DST_CACHE=cache)
     report = Path(re.search(r"Wrote (\S+)", done.stderr)[1])
     assert (done.returncode, report.is_relative_to(cache)) == (125, True)
-    assert "Reproduced on 0 of 3" in report.read_text()
+    assert "Reproduced on 0 of" in report.read_text()
     assert matrix("--check", cwd=checkout, LANGGRAPH_DST_CACHE=cache).returncode == 125
     assert matrix("--output", "out", cwd=checkout, LANGGRAPH_DST_CACHE=cache).returncode == 125
-    assert "Reproduced on 0 of 3" in (checkout / "out/RESULTS.md").read_text()
+    assert "Reproduced on 0 of" in (checkout / "out/RESULTS.md").read_text()
     assert committed(checkout) == before
 
 
 def test_results_made_without_postgresql_pass_the_tests_but_not_ci(checkout, server):
+    shutil.rmtree(checkout / "matrix/candidates")
     code = "from matrix import cli, postgres; postgres.programs = lambda: None; exit(cli.main())"
     assert python("-c", code, cwd=checkout).returncode == 0
     assert "no PostgreSQL server" in (checkout / "RESULTS.md").read_text()

@@ -218,18 +218,18 @@ def test_without_postgresql_its_cells_are_not_run_and_not_compared(monkeypatch, 
     assert cli.main(["--require-postgres"]) == 125
     assert cli.main(["--only", "latest", "--check"]) == 0
     out, err = capsys.readouterr()
-    assert "| within one run | kept | kept | not run | not run |" in out
+    assert "| within one run | kept | kept | kept | not run | not run | not run |" in out
     assert "- stores / PostgreSQL / packed" in out.partition("Not compared")[2]
     assert "apt-get install postgresql" in err
 
 
 def test_refresh_writes_a_missing_lock_and_repins_the_rest(checkout):
-    locks, newest = checkout / "matrix/locks", releases.versions()[-1]
+    locks = checkout / "matrix/locks"
     (locks / "1.0.13.txt").write_text("")  # yanked
     (locks / "2.0.0.txt").write_text(
         re.sub("tzdata==.*", "tzdata==2022.5", releases.lock("2.0.0").text)
     )
-    few = ["1.0.0", "1.0.9", "2.0.0", newest]
+    few = ["1.0.0", *(path.stem for path in locks.glob("[0-9]*") if path.stem != "1.0.13")]
     code = (
         "from matrix import refresh; real = refresh.published()\n"
         f"refresh.published = lambda: [v for v in real if v in {[*few, '1.0.13']}]\n"

@@ -1,16 +1,18 @@
 """Verdicts and rendering, for outcomes that no release has yet."""
 
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 import pytest
-from helpers import MORNING, ROOT
+from helpers import MORNING, REPEATED, ROOT, degraded
 
 from matrix import results, verdicts
+from matrix.probes import sweep
 from matrix.probes.support.values import raw
 from matrix.probing import Observed
 from matrix.releases import lock
 from matrix.report import document, reach
-from matrix.results import Cell, Verdict
+from matrix.results import Cell, Check, Verdict
 
 COMMITTED = results.load(ROOT / "matrix/results.json")
 FIXED = Cell(Verdict.FIXED)
@@ -34,7 +36,8 @@ def test_the_opening_names_the_first_fixed_release():
     lines = document.render(fixed).splitlines()
     since, newest = (row.version for row in fixed.releases[first:])
     assert lines[1].startswith(f"**First fixed in {since}.** **Reproduced on {first} of")
-    assert f"| {since} – {newest} | fixed | fixed | kept | kept |" in lines[:15]
+    assert f"| {since} – {newest} | fixed | fixed | kept | kept | kept |" in lines[:15]
+    assert len(document.opening(fixed).splitlines()) <= 15
 
 
 def test_errors_everywhere_still_fit_one_comment_and_their_text_stays_text():
@@ -53,15 +56,18 @@ def test_errors_everywhere_still_fit_one_comment_and_their_text_stays_text():
 def test_a_saver_that_behaves_differently_gets_its_own_column():
     def odd(cell):
         hit = (cell.row, cell.column) == ("`get_state`", "SQLite async")
-        return replace(cell, raw=Cell(Verdict.KEPT)) if hit else cell
+        return replace(cell, raw=Cell(Verdict.WRONG_INSTANT)) if hit else cell
 
     text = reach.grid(with_grid(odd).reach)
     assert "| raw: SQLite async | packed: SQLite async |" in text
-    assert "| `get_state` | **lost** | kept | kept | kept |" in text
+    assert "| kept | kept | wrong instant | kept | kept |" in text
 
 
-@pytest.mark.parametrize(("table", "form"), [("controls", "raw"), ("stores", "packed")])
-def test_a_lost_control_or_packed_value_is_an_error(table, form):
+@pytest.mark.parametrize(
+    ("table", "form"),
+    [("controls", "raw"), ("stores", "packed"), ("paths", "drop_in"), ("shapes", "drop_in")],
+)
+def test_a_lost_control_or_a_measure_that_fails_is_an_error(table, form):
     lost = with_grid(lambda c: replace(c, **{form: Cell(Verdict.LOST)}) if c.table == table else c)
     assert verdicts.errors(COMMITTED) == []
     assert verdicts.errors(lost)[0].startswith(table)
@@ -95,3 +101,67 @@ def test_an_exit_status_alone_is_no_verdict(lines, status):
         lock("2.0.0"), Observed({"repro": {"lines": lines, "status": status}})
     )
     assert {cell.verdict for cell in row.cells.values()} == {Verdict.ERROR}
+
+
+KEPT, LOST, TEXT = (raw(carry, MORNING) for carry in (lambda value: value, degraded, str))
+REFUSED = {"not run": "too old"}
+
+
+@pytest.mark.parametrize(
+    ("name", "trips", "verdict"),
+    [
+        ("graph", [KEPT, KEPT], Verdict.FIXED),
+        ("graph", [KEPT, LOST], Verdict.REPRODUCED),
+        ("graph", [LOST, KEPT], Verdict.REPRODUCED),
+        ("graph", [LOST, TEXT], Verdict.ERROR),
+        ("graph", [REFUSED], Verdict.ERROR),
+        ("graph_packed", [KEPT, KEPT], Verdict.KEPT),
+        ("graph_packed", [KEPT, LOST], Verdict.ERROR),
+        ("drop_in", [KEPT, LOST], Verdict.ERROR),
+        ("drop_in", [REFUSED], Verdict.ERROR),  # it is promised from 3.0.0
+    ],
+)
+def test_a_release_gets_a_good_verdict_only_if_every_value_earns_it(name, trips, verdict):
+    row = verdicts.of_release(lock("3.0.0"), Observed({name: trips}))
+    assert getattr(row, name).verdict is verdict
+
+
+def test_a_failed_containment_script_or_grid_is_an_error():
+    failed = {"containment": {"lines": ["CONTAINMENT_FAILED"], "status": 1}}
+    row = verdicts.of_release(lock("2.0.0"), Observed(failed))
+    assert row.containment.verdict is Verdict.ERROR
+    no_grid = replace(COMMITTED, reach=verdicts.of_reach("1", Observed(failure="it crashed")))
+    assert verdicts.errors(no_grid) == ["grid: error it crashed"]
+
+
+def test_only_two_tested_verdicts_make_a_change():
+    for verdict, changed in ((Verdict.FIXED, True), (Verdict.ERROR, False)):
+        rows = with_rows(lambda n, row, v=verdict: row if n else replace(row, serializer=Cell(v)))
+        assert verdicts.any_changed(COMMITTED, rows) is changed
+
+
+def test_the_opening_recommends_only_a_candidate_that_holds_every_check():
+    today, passing, *_ = COMMITTED.judgements
+    assert "passes all" in document.opening(COMMITTED)
+    assert "**Still broken:** dict key" in document.opening(COMMITTED)
+    unfinished = replace(passing, checks=passing.checks | {"upgrade": Check(Verdict.NOT_RUN)})
+    opening = document.opening(replace(COMMITTED, judgements=[today, unfinished]))
+    assert "passes all" not in opening and "Still broken" not in opening
+
+
+@pytest.mark.parametrize(
+    ("carry", "failures", "idle_folds"),
+    [
+        (lambda value: value, 0, 0),
+        (lambda value: value.replace(tzinfo=ZoneInfo.no_cache(value.tzinfo.key)), 0, 0),
+        (lambda value: value.replace(fold=0), 1, 1),
+        (lambda value: value.replace(fold=1), 2, 0),
+        (lambda value: value.replace(microsecond=0), 1, 0),
+        (lambda value: 1 / 0, 4, 0),
+    ],
+)
+def test_the_sweep_forgives_only_a_fold_without_effect(carry, failures, idle_folds):
+    tally = {"failures": 0, "idle_folds": 0}
+    for value in (MORNING, MORNING.replace(fold=1), REPEATED, MORNING.replace(microsecond=1)):
+        sweep._count(tally, value, carry)
+    assert (tally["failures"], tally["idle_folds"]) == (failures, idle_folds)

@@ -23,7 +23,6 @@ from .decode import Search
 from .fields import NotingSearch
 from .report import Report, inert
 from .scan import scan
-from .zone_table import ZoneTable
 
 NO_SUSPECTS, SUSPECTS, UNREADABLE = 0, 1, 2
 _ATTEMPTS = 20  # at a SQLite file that keeps changing
@@ -179,9 +178,11 @@ def _start(args: argparse.Namespace, stack: ExitStack) -> int:
         zone = None if args.zone is None else zones.named(args.zone)
     except ContainmentError as error:
         raise AuditError(f"--{error}") from None
-    zone_of = (
-        None if args.zones is None else stack.enter_context(closing(ZoneTable(args.zones))).get
-    )
+    zone_of = None
+    if args.zones is not None:
+        from .zone_table import ZoneTable  # only here: nothing else needs its packages
+
+        zone_of = stack.enter_context(closing(ZoneTable(args.zones))).get
     return _run(args, partial(Report, zone, args.json, zone_of, args.field))
 
 

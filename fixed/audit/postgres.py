@@ -19,10 +19,9 @@ from .database import AuditError, Blob, Checkpoint, text
 _BATCH, _LIGHT_BYTES = 200, 64_000
 # A value is inline in the checkpoint if it is a primitive, and else a blob, found by its version.
 _STATE = """jsonb_each_text(CASE WHEN jsonb_typeof(c.checkpoint -> 'channel_versions') = 'object'
-    THEN c.checkpoint -> 'channel_versions' END) v
-  JOIN checkpoint_blobs b ON (b.thread_id, b.checkpoint_ns, b.channel, b.version)
-    = (c.thread_id, c.checkpoint_ns, v.key, v.value)
-  WHERE b.type <> 'empty'"""
+    THEN c.checkpoint -> 'channel_versions' END) v, checkpoint_blobs b
+  WHERE (b.thread_id, b.checkpoint_ns, b.channel, b.version)
+    = (c.thread_id, c.checkpoint_ns, v.key, v.value) AND b.type <> 'empty'"""
 _WRITES = """checkpoint_writes b WHERE (b.thread_id, b.checkpoint_ns, b.checkpoint_id)
     = (c.thread_id, c.checkpoint_ns, c.checkpoint_id)"""
 # Before checkpoint format 4, pending Sends are no channel, but writes of the parent.

@@ -1,6 +1,7 @@
 """Read a SQLite checkpoint file without changing it or leaving anything beside it."""
 
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -20,6 +21,7 @@ _SELECT = (
     "CAST(metadata AS BLOB), type, CAST(checkpoint AS BLOB) FROM checkpoints c"
 )
 _BY_KEY = database.by_key("?")
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 _WAL_HEADER_BYTES = 32
 _HEAVY_BYTES = 8_000_000
 
@@ -67,11 +69,10 @@ class SQLite:
         )
 
     def _query(self, query: str, values: Sequence[Any]) -> sqlite3.Cursor:
-        try:
-            return self._execute(query, values)
-        except UnicodeEncodeError:  # stored text that is not UTF-8 goes back as the bytes it was
-            as_bytes = [text(value).encode(errors="surrogateescape") for value in values]
-            return self._execute(query.replace("?", "CAST(? AS TEXT)"), as_bytes)
+        if _NOT_UTF_8.search("".join(map(str, values))):  # it goes back as the bytes that it was
+            query = query.replace("?", "CAST(? AS TEXT)")
+            values = [text(value).encode(errors="surrogateescape") for value in values]
+        return self._execute(query, values)
 
     def _columns(self, table: str) -> set[str]:
         return {name for (name,) in self._execute("SELECT name FROM pragma_table_info(?)", [table])}

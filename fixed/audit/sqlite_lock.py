@@ -10,7 +10,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 if sys.platform != "win32":
@@ -50,7 +50,9 @@ def shared_lock(path: Path) -> Iterator[bool]:
     child = os.fork()
     if child == 0:
         try:
-            ours.close()
+            # Keep none of the parent's files or pipes open.
+            os.closerange(0, theirs.fileno())
+            os.closerange(theirs.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
             if _lock(path):
                 theirs.send(b"!")
                 theirs.recv(1)  # returns when the parent is done, or dead
@@ -60,7 +62,5 @@ def shared_lock(path: Path) -> Iterator[bool]:
     try:
         yield ours.recv(1) == b"!"
     finally:
-        with suppress(OSError):
-            ours.shutdown(socket.SHUT_RDWR)  # closing is not enough if another child inherited it
         ours.close()
         os.waitpid(child, 0)

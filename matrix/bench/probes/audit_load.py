@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import datetime
 from typing import Annotated, Any, TypedDict
 
 import psycopg
@@ -19,6 +20,7 @@ from ...probes.support.values import MORNING
 from ...protocol import Facts, Request
 
 PER_THREAD = 10
+SUSPECT = datetime.fromisoformat(MORNING.isoformat())  # as the bug leaves it
 
 
 class Chat(TypedDict):
@@ -32,7 +34,7 @@ def _write_one_thread(saver: Any) -> None:
 
     graph = chain(reply, reply, reply, schema=Chat).compile(saver)
     for _ in range(2):
-        given = {"messages": [HumanMessage("Remind me at nine.")], "due": MORNING}
+        given = {"messages": [HumanMessage("Remind me at nine.")], "due": SUSPECT}
         graph.invoke(given, {"configurable": {"thread_id": "0"}})
 
 

@@ -3,9 +3,10 @@
 import shutil
 
 import pytest
-from helpers import ROOT, python
+from helpers import EVIDENCE, HAS_THE_BUG, ROOT, python
 
 SCRIPTS = ["repro/repro.py", "fixed/containment.py"]
+SERIALIZER = "from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer as S\n"
 
 
 def after(prelude, script, **env):
@@ -21,22 +22,22 @@ def test_repro_prints_the_evidence_when_pasted_anywhere(tmp_path):
         "langgraph-checkpoint",
         "tzdata",
     ]
-    assert lines == [
-        "before_tz= zoneinfo.ZoneInfo(key='America/New_York')",
-        "after_tz= datetime.timezone(datetime.timedelta(days=-1, seconds=68400))",
-        "equal= True",
-        "before_plus1= 2026-03-08 09:00:00-04:00",
-        "after_plus1= 2026-03-08 10:00:00-04:00",
-        "fold= 1 -> 0",
-        "REPRODUCED",
-    ]
-    assert done.returncode == 0
+    assert (lines == EVIDENCE, done.returncode) == ((True, 0) if HAS_THE_BUG else (False, 1))
 
 
-def test_repro_says_fixed_on_a_fixed_serializer(patched):
-    done = python("repro/repro.py", PYTHONPATH=patched)
-    assert done.stdout.endswith("09:00:00-04:00\nfold= 1 -> 1\nFIXED\n")
-    assert done.returncode == 1
+@pytest.mark.parametrize(
+    ("restore", "verdict"),
+    [
+        ("value", "FIXED"),
+        ("value.replace(fold=0)", "REPRODUCED"),
+        ("value.replace(tzinfo=ZoneInfo('America/Toronto'))", "REPRODUCED"),
+        ("value.replace(hour=value.hour + 1)", "REPRODUCED"),
+    ],
+)
+def test_repro_says_fixed_only_if_zone_fold_and_clock_all_come_back(restore, verdict):
+    swap = f"S.dumps_typed = lambda _, value: value; S.loads_typed = lambda _, value: {restore}"
+    done = after(f"{SERIALIZER}from zoneinfo import ZoneInfo; {swap}", "repro/repro.py")
+    assert (done.stdout.splitlines()[-1], done.returncode) == (verdict, verdict == "FIXED")
 
 
 def test_containment_prints_what_it_restored():
@@ -48,9 +49,6 @@ def test_containment_prints_what_it_restored():
         "CONTAINMENT_OK",
     ]
     assert done.returncode == 0
-
-
-SERIALIZER = "from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer as S\n"
 
 
 def test_containment_says_so_when_a_value_comes_back_different():

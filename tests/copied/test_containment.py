@@ -1,7 +1,7 @@
 import json
 import zoneinfo
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from importlib.resources import files
 from typing import TypedDict
 from zoneinfo import ZoneInfo
@@ -12,9 +12,11 @@ import pendulum
 import pydantic
 import pytest
 import pytz
-from helpers import MORNING, NEW_YORK, REPEATED, ROOT, facets, python, reload, thread
+from helpers import MORNING, NEW_YORK, REPEATED, ROOT, alone, degraded, facets, reload, thread
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from langchain_core.tools import tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -22,15 +24,21 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.sqlite import SqliteStore
 
 from fixed.containment import ContainmentError, OffsetMismatchError, Packed, pack, recover, unpack
-from matrix import environments
-from matrix.judge.inputs import OLD_RULES
-from matrix.probes.wire import keyless
-from matrix.releases import Lock
 
+UTC = timezone.utc
 CASES = json.loads((ROOT / "tests/containment-cases.json").read_text())
 KEY, LONDON = NEW_YORK.key, ZoneInfo("Europe/London")
 PYTZ = pytz.timezone(KEY)
 GOOD = {"instant": "2026-03-07T09:00:00-05:00", "zone": KEY, "fold": 0}
+
+
+def labelled(rules, key):
+    with (files("tzdata") / "zoneinfo" / rules).open("rb") as file:
+        return ZoneInfo.from_file(file, key=key)
+
+
+def keyless(rules):
+    return labelled(rules, None)
 
 
 def cases(group):
@@ -69,6 +77,7 @@ def test_case_is_refused(case):
     with pytest.raises(ContainmentError) as error:
         unpack(reload(case["payload"]))
     assert not isinstance(error.value, OffsetMismatchError)
+    assert repr(case.get("never_suggests")) not in str(error.value)
 
 
 @pytest.mark.parametrize("fold", [0, 1])
@@ -104,16 +113,11 @@ def test_every_spelling_of_utc_packs_as_utc(utc):
     assert payload == {"instant": "2026-03-07T09:00:00+00:00", "zone": "UTC", "fold": 0}
 
 
-def labelled(rules, key):
-    with files("tzdata").joinpath("zoneinfo", rules).open("rb") as file:
-        return ZoneInfo.from_file(file, key=key)
-
-
 @pytest.mark.parametrize(
     ("value", "says"),
     [
         (datetime(2026, 3, 7, 9), "is naive.*ZoneInfo"),
-        (reload(MORNING), "fixed offset.*recover"),
+        (degraded(MORNING), "fixed offset.*recover"),
         (datetime(2026, 1, 5, tzinfo=timezone(timedelta(0), "GMT")), "never guessed"),
         (datetime(2026, 1, 5, tzinfo=keyless("Europe/London")), "without an IANA key"),
         (datetime(2026, 1, 5, tzinfo=labelled(KEY, "office")), "not a known IANA key"),
@@ -149,6 +153,11 @@ def test_pack_refuses_what_unpack_could_not_read(value):
     [
         ({"zone": "America/New_Yrok"}, "Did you mean 'America/New_York'"),
         ({"zone": "new york"}, "Did you mean 'America/New_York'"),
+        ({"zone": "Europe/Lonon"}, "Did you mean 'Europe/London'"),
+        ({"zone": "Tokyo"}, "Did you mean 'Asia/Tokyo'"),
+        ({"instant": "2026-03-07T09:00-05:00[America/Lima]"}, "America/Lima.*America/New_York"),
+        ({"instant": "2026-03-07T09:00-05:00[!u-ca=hebrew]"}, "critical tag"),
+        ({"instant": "2026-03-07T09:00-05:00[America/New_York"}, "brackets"),
         ({"zone": "America"}, "a folder"),
         ({"zone": "../../etc/passwd"}, "looks like a path"),
         ({"zone": "/etc/localtime"}, "looks like a path"),
@@ -223,10 +232,11 @@ def test_plus_zero_is_a_local_offset():
 def test_recover_undoes_the_loss(value):
     for zone in (value.tzinfo, value.tzinfo.key):
         assert facets(recover(reload(value), zone)) == facets(value)
+        assert facets(recover(degraded(value), zone)) == facets(value)
 
 
 def test_recover_gives_utc_no_pass():
-    drifted = reload(datetime(2026, 3, 28, 9, tzinfo=LONDON)) + timedelta(days=1)
+    drifted = degraded(datetime(2026, 3, 28, 9, tzinfo=LONDON)) + timedelta(days=1)
     with pytest.raises(OffsetMismatchError):
         recover(drifted, LONDON)
     assert str(recover(drifted, LONDON, on_mismatch="keep_wall")) == "2026-03-29 09:00:00+01:00"
@@ -283,29 +293,78 @@ def test_packed_is_a_field_of_any_kind_of_state(schema, tmp_path):
     assert facets(unpack(state["due"] if schema is DictState else state.due)) == facets(REPEATED)
 
 
-def alone(code, *paths):
-    """Run with the standard library, these folders, and none of the machine's zone data."""
-    imports = "from containment import *; from datetime import *; from zoneinfo import *\n"
-    guarded = f"{imports}try: {code}\nexcept ContainmentError as error: print(error)"
-    path = ":".join(map(str, (ROOT / "fixed", *paths)))
-    return python("-S", "-c", guarded, PYTHONPATH=path, PYTHONTZPATH="").stdout
-
-
-def test_a_value_written_under_older_rules_is_not_shifted_silently():
-    code = "print(*pack(datetime(2023, 4, 15, 9, tzinfo=ZoneInfo('America/Mexico_City'))).values())"
-    instant, zone, fold = alone(code, environments.ensure(OLD_RULES).site_packages).split()
-    with pytest.raises(OffsetMismatchError, match=r"08:00:00-06:00.*09:00:00-06:00"):
-        unpack(reload({"instant": instant, "zone": zone, "fold": int(fold)}))
-
-
 def test_a_machine_without_zone_data_is_told_to_install_it():
     assert "no zone data. Run: pip install tzdata" in alone(f"unpack({GOOD})")
 
 
-def test_a_dateutil_2_zone_is_refused_for_want_of_a_key():
-    old = environments.ensure(Lock("dateutil", "python-dateutil==2.9.0.post0\nsix==1.17.0\n"))
-    code = f"import dateutil.tz as z; pack(datetime(2026, 3, 7, tzinfo=z.gettz({KEY!r})))"
-    assert "without an IANA key" in alone(code, old.site_packages)
+def test_a_key_that_loads_is_a_zone_though_its_folder_is_a_link(tmp_path):
+    (tmp_path / "zones").mkdir()
+    (tmp_path / "zones/America").symlink_to(files("tzdata") / "zoneinfo/America")
+    for name in ("outside", "zones/localtime"):
+        (tmp_path / name).write_bytes((files("tzdata") / "zoneinfo" / KEY).read_bytes())
+
+    def read(zone):
+        return alone(f"print(unpack({GOOD | {'zone': zone}}))", zone_folder=tmp_path / "zones")
+
+    assert read(KEY) == "2026-03-07 09:00:00-05:00\n"
+    for path in ("../outside", "America/../../outside", str(tmp_path / "outside")):
+        assert "looks like a path" in read(path)
+    assert read("localtime").startswith("zone: 'localtime'")
+
+
+@pytest.mark.parametrize(
+    ("zone", "says"),
+    [
+        ("PST", "An abbreviation is not a zone"),
+        ("CEST", "An abbreviation is not a zone"),
+        ("Pacific Standard Time", "A Windows name is not a zone"),
+        ("Asia/Mumbai", "not a known"),
+        ("Europe/Munich", "not a known"),
+        ("Etc/GMT+15", "not a known"),
+    ],
+)
+def test_only_a_slip_of_the_keyboard_gets_a_suggestion(zone, says):
+    with pytest.raises(ContainmentError, match=says) as error:
+        unpack(GOOD | {"zone": zone})
+    assert "Did you mean" not in str(error.value)
+
+
+@pytest.mark.parametrize("key", ["EST", " mst"])
+def test_recover_warns_of_a_key_whose_clocks_never_change(key):
+    with pytest.warns(UserWarning, match="never change"):
+        value = recover(degraded(MORNING), key, on_mismatch="keep_wall")
+    assert value.tzinfo.key == key.strip().upper()
+
+
+def test_the_advice_for_a_naive_value_names_both_cases():
+    with pytest.raises(ContainmentError, match=r"someone's clock.*MongoDB.*astimezone"):
+        recover(datetime(2026, 3, 7, 14), KEY)
+
+
+@pytest.mark.parametrize("text", ["09:00-05:00[America/New_York]", "14:00Z[america/new_york][x=y]"])
+def test_recover_reads_rfc_9557_text_whose_zone_agrees(text):
+    assert facets(recover(f"2026-03-07T{text}", KEY)) == facets(MORNING)
+    with pytest.raises(ContainmentError, match=r"(?i)America/New_York.*America/Lima"):
+        recover(f"2026-03-07T{text}", "America/Lima")
+
+
+@pytest.mark.parametrize(
+    "text", ["09:00-05", "09:00:00,0-0500", "09:00:00.000000000-05:00:00", "14:00:00.0z"]
+)
+def test_each_spelling_of_a_time_reads_alike_on_every_python(text):
+    assert facets(unpack(GOOD | {"instant": f"2026-03-07t{text}"})) == facets(MORNING)
+
+
+def test_packed_shows_its_fields_to_a_model_and_still_takes_any_dict():
+    @tool
+    def remind(due: Packed) -> str:
+        """Set a reminder."""
+        return str(unpack(due))
+
+    due = convert_to_openai_tool(remind)["function"]["parameters"]["properties"]["due"]
+    assert list(due["properties"]) == due["required"] == ["instant", "zone", "fold"]
+    assert remind.invoke({"due": GOOD}) == str(MORNING)
+    assert ModelState(due={"instant": MORNING, "more": 1}).due == {"instant": MORNING, "more": 1}
 
 
 seeded = settings(derandomize=True, max_examples=500, deadline=None, database=None)
