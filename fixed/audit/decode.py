@@ -1,7 +1,9 @@
 """Find the datetimes in stored bytes. Nothing that the bytes name is imported or constructed."""
 
+import functools
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -106,14 +108,29 @@ def overwrites(value: Any) -> bool:
     )
 
 
+def _has_zone(items: list[Any]) -> bool:
+    return len(items) > 5 and type(items[4]) is str
+
+
+@functools.lru_cache(maxsize=256)  # one value recurs in each checkpoint of its thread
+def _stored_datetime(data: bytes) -> tuple[str, datetime, str, bool] | None:
+    """The usual case: text, value, class and whether it has its zone. None for anything else."""
+    with suppress(Unreadable, ValueError, TypeError):
+        module, name, text, method, *_ = items = _unpack(data)
+        if method == "fromisoformat":
+            return text, datetime.fromisoformat(text), ".".join((module, name)), _has_zone(items)
+    return None
+
+
 class Search:
     """Collects datetimes, and the places it could not read. One bad place hides no other."""
 
     __slots__ = ("empty", "found", "json_wire", "problems")
+    meets_every_path = False  # True to be shown empty channels too
 
     def __init__(self, empty: set[bytes] | None = None) -> None:
-        # Objects that were searched and held nothing. A thread's messages recur in each checkpoint.
-        self.empty = empty
+        # Objects in lists that held nothing. A thread's messages recur in each of its checkpoints.
+        self.empty = set() if empty is None else empty
         self.json_wire = False  # the wire type of the value that is being visited
         self.found: list[Found] = []
         self.problems: list[tuple[Path, str]] = []
@@ -128,15 +145,26 @@ class Search:
             if kind is Ext:
                 self._extension(value, path, depth + 1, packed)
             elif kind is not dict:
-                for index, item in enumerate(value):
-                    if type(item) in _BRANCHES:
-                        self.visit(item, (*path, index), depth + 1)
+                self._items(value, path, depth + 1)
             elif "lc" in value and value.get("type") == "constructor":
                 self._envelope(value, path, depth + 1, packed)
             else:
                 self._fields(value, path, depth + 1)
         except Unreadable as problem:
             self.problems.append((path, str(problem)))
+
+    def _items(self, items: Sequence[Any], path: Path, depth: int) -> None:
+        empty = self.empty
+        for index, item in enumerate(items):
+            if type(item) is not Ext:
+                if type(item) in _BRANCHES:
+                    self.visit(item, (*path, index), depth)
+            elif item.data not in empty:
+                before = len(self.found), len(self.problems)
+                self.visit(item, (*path, index), depth)
+                fits = len(empty) < _REMEMBERED and len(item.data) < _REMEMBERED_BYTES
+                if fits and before == (len(self.found), len(self.problems)):
+                    empty.add(item.data)
 
     def _fields(self, fields: dict[Any, Any], path: Path, depth: int) -> None:
         for key, item in fields.items():
@@ -146,28 +174,23 @@ class Search:
                 self.visit(item, (*path, key), depth, packed)
 
     def _extension(self, ext: Ext, path: Path, depth: int, packed: bool) -> None:
+        if ext.code == METHOD and len(ext.data) < 200 and (stored := _stored_datetime(ext.data)):
+            text, value, name, has_zone = stored
+            return self.found.append(
+                Found(path, text, value, name, packed or has_zone, self.json_wire)
+            )
         if ext.code == NUMPY:
             return
         if ext.code == DELTA_SNAPSHOT:
             return self.visit(_unpack(ext.data), path, depth)
         if not 0 <= ext.code <= LAST_OBJECT:
             raise Unreadable(f"unknown msgpack extension {ext.code}")
-        if ext.code == METHOD or self.empty is None or len(ext.data) > _REMEMBERED_BYTES:
-            return self._object(ext, path, depth, packed)
-        if ext.data not in self.empty:
-            before = len(self.found), len(self.problems)
-            self._object(ext, path, depth, packed)
-            if before == (len(self.found), len(self.problems)) and len(self.empty) < _REMEMBERED:
-                self.empty.add(ext.data)
-
-    def _object(self, ext: Ext, path: Path, depth: int, packed: bool) -> None:
         items = _unpack(ext.data)
         if type(items) is not list or len(items) < 3:
             raise Unreadable("corrupt")
         payload = items[2]
         if ext.code == METHOD and items[3:4] == ["fromisoformat"]:
-            has_zone = len(items) > 5 and type(items[4]) is str
-            self._datetime(payload, items[:2], path, packed or has_zone)
+            self._datetime(payload, items[:2], path, packed or _has_zone(items))
         elif type(payload) is dict:
             self._fields(payload, path, depth)
         elif ext.code == POSITIONAL and items[1] == "Send" and type(payload) is list:

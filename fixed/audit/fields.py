@@ -61,6 +61,8 @@ class Selection:
 class NotingSearch(Search):
     """Also tells a selection of every path that it meets, whatever is stored there."""
 
+    meets_every_path = True
+
     def __init__(self, selection: Selection) -> None:
         super().__init__()
         self._note = selection.note

@@ -109,7 +109,7 @@ class Report:
         for found in search.found:
             self.json_wire += found.json_wire
             if zones.is_suspect(found, self.zone):
-                if self.selection.takes(found.path):
+                if not self.selection.patterns or self.selection.takes(found.path):
                     self._suspect(checkpoint, source, found)
                 else:
                     self.outside_selection += 1

@@ -46,6 +46,8 @@ def _search(values: Iterable[Value], search: Search) -> Search:
         if type(content) is Unreadable:
             search.problems.append((() if channel is None else (channel,), str(content)))
             continue
+        if content is None and not search.meets_every_path:
+            continue
         search.json_wire = kind != "msgpack" and str(kind).startswith("json")
         try:
             search.visit(content, (channel,))

@@ -7,8 +7,8 @@ import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from itertools import chain
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class SQLite:
     not_read: Sequence[str] = ()
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        connection.text_factory = partial(str, errors="surrogateescape")
+        connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
         self._execute = connection.execute
         if "thread_ts" in self._columns("checkpoints"):
             self._view_old_layout_as_new()
@@ -83,8 +83,13 @@ class SQLite:
         its_writes = f"SELECT channel, type, CAST(value AS BLOB) FROM writes {_BY_KEY} {order}"
         for row in self._query(f"{_SELECT} {clauses}", values):
             thread, namespace, id_, parent, metadata, kind, data = row
-            writes = _light_or_lazy(self._query(its_writes, row[:3]))
-            if not type(thread) is type(namespace) is type(id_) is str:
+            if (
+                type(thread) is type(namespace) is type(id_) is str
+                and (thread + namespace + id_).isascii()
+            ):
+                writes = _light_or_lazy(self._execute(its_writes, row[:3]))
+            else:
+                writes = _light_or_lazy(self._query(its_writes, row[:3]))
                 thread, namespace, id_ = map(text, row[:3])
             yield Checkpoint(thread, namespace, id_, parent, metadata, [(None, kind, data)], writes)
 
