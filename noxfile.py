@@ -25,7 +25,11 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "tests"]
 
-DEV = ["-r", "requirements.txt", *nox.project.dependency_groups(nox.project.load_toml(), "dev")]
+PINS = ["-r", "requirements.txt"]
+
+
+def group(name: str) -> tuple[str, ...]:
+    return nox.project.dependency_groups(nox.project.load_toml(), name)
 
 
 def call(session: nox.Session, command: Callable[[], int]) -> None:
@@ -62,14 +66,28 @@ def bench(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after -- go to pytest."""
-    session.install(*DEV)
+    session.install(*PINS, *group("dev"))
     session.run("pytest", *session.posargs)
+
+
+@nox.session(python="3.10")
+def python310(session: nox.Session) -> None:
+    """Run the tests of the files that people copy, on the oldest Python that they support."""
+    session.install(*group("python310"))
+    session.run("pytest", "--noconftest", "tests/copied", *session.posargs)
+
+
+@nox.session
+def backends(session: nox.Session) -> None:
+    """Check the manual's table of savers and Stores, with MongoDB and the Agent Server."""
+    session.install(*PINS, *group("backends"))
+    session.run("pytest", "-rs", "tests/backends", *session.posargs)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff on all code, and strict mypy and the import rules on the source."""
-    session.install(*DEV)
+    session.install(*PINS, *group("dev"))
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy", "repro", "fixed", "matrix", "noxfile.py")

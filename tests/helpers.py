@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -66,6 +67,10 @@ def alone(code, *paths, zone_folder=""):
     guarded = f"{imports}try: {code}\nexcept ContainmentError as error: print(error)"
     path = os.pathsep.join(map(str, (ROOT / "fixed", *paths)))
     return python("-S", "-c", guarded, PYTHONPATH=path, PYTHONTZPATH=zone_folder).stdout
+
+
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def matrix(*arguments, **options):

@@ -129,7 +129,7 @@ def test_results_made_without_postgresql_pass_the_tests_but_not_ci(checkout, ser
     assert "no PostgreSQL server" in (checkout / "RESULTS.md").read_text()
     for name in ("tests", "docs"):
         shutil.copytree(ROOT / name, checkout / name)
-    tests = ("tests/test_report.py", "tests/test_docs.py", "-k", "test_report or committed")
+    tests = ("tests/test_report.py", "tests/test_docs.py", "-k", "test_report or results_rendered")
     assert python("-m", "pytest", *tests, cwd=checkout).returncode == 0
     done = matrix("--check", "--only", "latest", "--require-postgres", cwd=checkout)
     assert (done.returncode, "made without PostgreSQL" in done.stdout) == (1, True)

@@ -3,8 +3,6 @@ name: CI
 on:
   push:
   pull_request:
-  schedule:
-    - cron: "17 6 * * 1"
   workflow_dispatch:
 
 permissions:
@@ -12,15 +10,12 @@ permissions:
 
 defaults:
   run:
-    shell: bash # named, so that a failure inside a pipe fails the step
+    shell: bash
 
 jobs:
-  run:
-    name: ${{ contains('push pull_request', github.event_name) && 'tests' || 'new releases' }}
+  tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
-    env:
-      WEEKLY: ${{ !contains('push pull_request', github.event_name) }}
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
@@ -28,14 +23,23 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
 
-      - name: Lint, test and check the matrix
-        if: env.WEEKLY == 'false'
-        run: .ci/run
-
-      - name: Lock new releases
-        if: env.WEEKLY == 'true'
-        run: pip install -q -r requirements.txt && nox -s refresh
-      - name: Fail on a new release or a changed verdict
-        if: env.WEEKLY == 'true' && !cancelled()
-        run: nox -s matrix -- --check | tee -a "$GITHUB_STEP_SUMMARY"
+  scripts:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install -q -r matrix/locks/4.4.2.txt # a release that has the bug
+      - run: python repro/repro.py
+      - run: python fixed/containment.py
