@@ -431,4 +431,7 @@ def _demonstrate() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(_demonstrate())
+    try:
+        raise SystemExit(_demonstrate())
+    except Exception:  # as when the output is closed. A traceback would exit 1, which is a verdict
+        raise SystemExit(125) from None

@@ -173,7 +173,7 @@ def _spell(path: Path) -> str:
 def _message(field: Path, lost: list[tuple[Path, datetime]]) -> str:
     places = []
     for path, value in lost[:10]:
-        zone = _key(value.tzinfo) or repr(value.tzinfo) if value.tzinfo else "naive, fold=1"
+        zone = "naive, fold=1" if value.tzinfo is None else (_key(value.tzinfo) or value.tzinfo)
         places.append(f"{_spell((*field, *path))} ({zone})")
     more = f" and {len(lost) - 10:,} more" if len(lost) > 10 else ""
     return (

@@ -45,7 +45,8 @@ logger = logging.getLogger(__name__)
 _STOCK = JsonPlusSerializer()
 
 # The stock serializer's msgpack extension codes. Each holds (module, class, content, ...).
-_ONE_ARGUMENT, _KEYWORDS, _METHOD = 0, 2, 3
+_ONE_ARGUMENT, _POSITIONS, _KEYWORDS, _METHOD = 0, 1, 2, 3
+_PARAMETERS = ("year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo")
 _ANY_DATETIME = b"\xadfromisoformat"
 # ("datetime", "datetime", ...) in a list of six items or more: a datetime with trailing items.
 _WITH_TRAILING_ITEMS = re.compile(rb"\xa8datetime\xa8datetime(?<=[\x96-\x9f].{18})", re.DOTALL)
@@ -231,7 +232,7 @@ def _learn_layout(obj: Any) -> _Layout | None:
 
 
 def _rewrite(data: bytes) -> bytes:
-    """Spell each datetime with trailing items as constructor keywords, as a `time` is stored.
+    """Spell each datetime with trailing items as a constructor call, as a `time` is stored.
 
     The stock reader then builds every object itself, so its allowlist applies to them all.
     """
@@ -245,7 +246,7 @@ def _rewrite_extension(code: int, data: bytes) -> ormsgpack.Ext:
         if code == _METHOD and _WITH_TRAILING_ITEMS.match(data, 1):
             _, _, text, method, key, fold, *_ = ormsgpack.unpackb(data)
             if method == "fromisoformat":
-                return _as_keywords(text, key, fold) or ormsgpack.Ext(code, data)
+                return _as_constructor_call(text, key, fold) or ormsgpack.Ext(code, data)
         elif _WITH_TRAILING_ITEMS.search(data):
             return ormsgpack.Ext(code, _rewrite(data))
     except (ValueError, TypeError):  # one damaged object must not cost the others their zones
@@ -258,27 +259,24 @@ def _stored_zone(key: str) -> ormsgpack.Ext:
     return ormsgpack.Ext(_ONE_ARGUMENT, ormsgpack.packb(("zoneinfo", "ZoneInfo", key)))
 
 
-def _as_keywords(text: str, key: str | None, fold: int) -> ormsgpack.Ext | None:
+def _as_constructor_call(text: str, key: str | None, fold: int) -> ormsgpack.Ext | None:
     """None if the zone and fold would move the instant: the fixed offset then stays."""
-    value = datetime.fromisoformat(text)
+    v = datetime.fromisoformat(text)
+    clock = (v.year, v.month, v.day, v.hour, v.minute, v.second, v.microsecond)
     try:
-        restored = value.replace(tzinfo=None if key is None else ZoneInfo(key), fold=fold)
+        restored = datetime(*clock, None if key is None else ZoneInfo(key), fold=fold)
     except Exception:
         problem = "cannot be loaded"
     else:
-        if restored.utcoffset() == value.utcoffset():
-            keywords = {
-                "year": value.year,
-                "month": value.month,
-                "day": value.day,
-                "hour": value.hour,
-                "minute": value.minute,
-                "second": value.second,
-                "microsecond": value.microsecond,
-                "tzinfo": key and _stored_zone(key),
-                "fold": fold,
-            }
-            return ormsgpack.Ext(_KEYWORDS, ormsgpack.packb(("datetime", "datetime", keywords)))
+        if restored.utcoffset() == v.utcoffset():
+            arguments = (*clock, key and _stored_zone(key))
+            if not fold:  # positions are faster to read, but fold has none
+                return _call(_POSITIONS, arguments)
+            return _call(_KEYWORDS, dict(zip(_PARAMETERS, arguments, strict=True), fold=fold))
         problem = "no longer has the stored UTC offset"
     _warn_once(f"Time zone {key!r:.100} from a checkpoint {problem}; keeping the fixed offset.")
     return None
+
+
+def _call(code: int, arguments: object) -> ormsgpack.Ext:
+    return ormsgpack.Ext(code, ormsgpack.packb(("datetime", "datetime", arguments)))

@@ -31,7 +31,7 @@ def survives() -> bool:
     return zone_kept and second_after.fold == second.fold and str(after_plus1) == str(before_plus1)
 
 
-def main() -> int:
+def report() -> int:
     found = [f"python={platform.python_version()}"]
     for name in NEEDS:
         found.append(f"{name}={next((d.version for d in distributions(name=name)), 'absent')}")
@@ -46,6 +46,13 @@ def main() -> int:
         return 125  # "could not test", as `git bisect run` reads it
     print("FIXED" if fixed else "REPRODUCED")
     return 1 if fixed else 0
+
+
+def main() -> int:
+    try:
+        return report()
+    except Exception:  # as when the output is closed. A traceback would exit 1, which means FIXED
+        return 125
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def with_zones(db, audit, tmp_path):
         CLEAN,
         CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
-        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace("\n", "\r").replace("ë", "e\u0308").rstrip(),
         "Users, by zone\n\n,,\n" + CLEAN.replace("thread_id,zone", '"Thread ID", "ZONE"') + ",\n\n",
         'name|zone|thread_id\n"a|\nb"|america/new_york| 007\n|Europe/London|zoë\nc||7\n',
         "thread_id,zone,name\n007,America/New_York,Ren\xe9\n".encode("cp1252") + CLEAN.encode(),

@@ -48,7 +48,8 @@ FROM checkpoints c
 _OTHER_SCHEMAS = """
 SELECT n.nspname FROM pg_class t JOIN pg_namespace n ON n.oid = t.relnamespace
   JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = 'checkpoint_ns'
-WHERE t.relname = 'checkpoints' AND t.oid IS DISTINCT FROM to_regclass('checkpoints') ORDER BY 1
+WHERE t.relname = 'checkpoints' AND t.relpersistence <> 't'
+  AND t.oid IS DISTINCT FROM to_regclass('checkpoints') ORDER BY 1
 """
 
 
@@ -102,7 +103,7 @@ class PostgreSQL:
 
     def _may_have_rows(self, schema: str) -> bool:
         try:
-            with self._connection.transaction():
+            with self._connection.transaction(force_rollback=True):  # which frees its lock
                 return self._has_rows(schema, "checkpoints")
         except psycopg.errors.InsufficientPrivilege:
             return True

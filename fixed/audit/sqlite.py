@@ -36,6 +36,11 @@ def _light_or_lazy(rows: Iterator[Blob]) -> Iterable[Blob]:
     return first
 
 
+def _is_plain(thread: Any, namespace: Any, id_: Any) -> bool:
+    all_text = type(thread) is type(namespace) is type(id_) is str
+    return all_text and (thread + namespace + id_).isascii()
+
+
 class SQLite:
     not_read: Sequence[str] = ()
 
@@ -83,10 +88,7 @@ class SQLite:
         its_writes = f"SELECT channel, type, CAST(value AS BLOB) FROM writes {_BY_KEY} {order}"
         for row in self._query(f"{_SELECT} {clauses}", values):
             thread, namespace, id_, parent, metadata, kind, data = row
-            if (
-                type(thread) is type(namespace) is type(id_) is str
-                and (thread + namespace + id_).isascii()
-            ):
+            if _is_plain(thread, namespace, id_):  # as nearly always, and then faster
                 writes = _light_or_lazy(self._execute(its_writes, row[:3]))
             else:
                 writes = _light_or_lazy(self._query(its_writes, row[:3]))

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
@@ -44,6 +45,11 @@ def _lines(file: BinaryIO) -> Iterator[str]:
             raise _Refused(f"it has a line of more than {_LONGEST_LINE:,} characters")
         yield from whole
     yield rest
+
+
+def _one_spelling(thread: str) -> str:
+    """Some programs save an accent as a character of its own."""
+    return unicodedata.normalize("NFC", thread)
 
 
 def _plain(name: str) -> str:
@@ -86,7 +92,7 @@ def _entries(lines: Iterator[str]) -> Iterator[tuple[int, str, str]]:
                 raise ValueError("a zone without a thread_id")
             if re.search("[\udc80-\udcff]", thread):
                 raise ValueError("its thread_id is not UTF-8. Save the file as UTF-8")
-            yield above + reader.line_num, thread, _named(zone).key
+            yield above + reader.line_num, _one_spelling(thread), _named(zone).key
     except (csv.Error, ContainmentError, ValueError) as error:
         raise _Refused(f"line {above + reader.line_num}: {error}") from None
 
@@ -129,7 +135,7 @@ class ZoneTable:
         return found or (0, "")
 
     def get(self, thread: str) -> ZoneInfo | None:
-        _, key = self._find(thread)
+        _, key = self._find(_one_spelling(thread))
         return ZoneInfo(key) if key else None
 
     def close(self) -> None:

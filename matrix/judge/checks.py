@@ -16,7 +16,7 @@ from ..verdicts import of_repro, of_trip, outcome, survived
 from . import bases, inputs, notes
 from .evidence import Evidence, Subject
 from .patches import DoesNotApply
-from .trips import grid_of, is_kept, older_readers, released, short_name
+from .round_trips import grid_of, is_kept, older_readers, released, short_name
 
 _MODES: Final = ("default", "strict")
 Failure = tuple[str, str]  # the input, and what became of it

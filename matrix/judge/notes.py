@@ -10,7 +10,7 @@ from ..text import reason
 from ..verdicts import of_trip, survived
 from . import inputs
 from .evidence import Evidence, Subject
-from .trips import grid_of, is_kept, older_readers, short_name
+from .round_trips import grid_of, is_kept, older_readers, short_name
 
 BETTER = "Does better than required"
 Notes = Iterator[tuple[str, str]]  # title and item

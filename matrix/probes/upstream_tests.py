@@ -1,6 +1,7 @@
 """Run the tests of a source tree, a release's or a candidate's, against whatever is installed."""
 
 import gc
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from ..protocol import Facts, Request
+
+_REDIS = re.compile(rb"redis(?!tribut)", re.IGNORECASE)  # but not a licence's "Redistribution"
 
 
 class Outcomes:
@@ -39,7 +42,7 @@ def _copy_without_redis(tree: Path) -> list[str]:
         name = path.relative_to(tree)
         if not path.is_file() or "__pycache__" in name.parts:
             continue
-        if "redis" in str(name).lower() or b"redis" in path.read_bytes().lower():
+        if _REDIS.search(bytes(name)) or _REDIS.search(path.read_bytes()):
             left_out.append(str(name))
         else:
             name.parent.mkdir(parents=True, exist_ok=True)

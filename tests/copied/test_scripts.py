@@ -79,3 +79,8 @@ def test_what_cannot_be_tested_is_an_error_with_cause_and_remedy(script, prelude
 def test_a_command_without_its_packages_says_how_to_get_them(module, status):
     done = python("-S", "-m", module)
     assert (done.returncode, "pip install -r" in done.stderr) == (status, True)
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_output_that_cannot_be_written_is_no_verdict(script):
+    assert after("import sys; sys.stdout.close()", script).returncode == 125
