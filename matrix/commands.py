@@ -23,7 +23,8 @@ COULD_NOT_TEST = 125
 
 
 def stored_candidates() -> dict[str, str]:
-    patches = [ROOT / "fixed" / "upstream.patch", *sorted(ROOT.glob("matrix/candidates/*.patch"))]
+    others = sorted(ROOT.glob("matrix/candidates/*.patch"), key=lambda path: path.stem)
+    patches = [ROOT / "fixed" / "upstream.patch", *others]
     return {str(path.relative_to(ROOT)): str(path) for path in patches}
 
 

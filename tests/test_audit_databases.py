@@ -7,7 +7,7 @@ from datetime import UTC
 import ormsgpack
 import psycopg
 import pytest
-from audit_helpers import MORNING, execute, postgres_only, sqlite_only, store
+from audit_helpers import MORNING, Database, execute, postgres_only, sqlite_only, store
 from Crypto.Cipher import AES
 from helpers import python
 from langgraph.checkpoint.base import empty_checkpoint
@@ -74,6 +74,21 @@ def test_a_thread_id_that_is_not_utf_8_is_audited_like_any_other(db, audit, bad)
     counts = [sum(one["thread_id"] == name for one in suspects) for name in ("\udcffA", "z")]
     assert (status, counts[0]) == (1, counts[1])
     assert "thread \\udcffA" in audit(db.address)[1]
+
+
+def test_so_is_one_in_a_postgresql_database_that_checks_no_encoding(server, audit):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} ENCODING 'SQL_ASCII' TEMPLATE template0")
+    address = f"{server.rpartition('/')[0]}/{name}"
+    with PostgresSaver.from_conn_string(f"{address}?client_encoding=utf8") as saver:
+        saver.setup()
+        db = Database(address, saver)
+        for thread in "az":
+            store(db, MORNING, thread)
+        for table in ("checkpoints", "checkpoint_blobs"):
+            execute(db, f"UPDATE {table} SET thread_id = E'\\xff' WHERE thread_id = 'a'")
+    assert [one["thread_id"] for one in audit(address, "--json")[1]] == ["z", "\udcff"]
 
 
 def test_a_row_of_an_unexpected_shape_is_unreadable_and_ends_nothing(db, audit):

@@ -194,3 +194,12 @@ def test_live_keeps_a_call_that_failed_or_that_a_paused_node_will_read_again(db,
         )
     threads = {one["thread_id"] for one in audit(db.address, "--json", "--live")[1]}
     assert threads == {"paused", "failed"}
+
+
+def test_live_keeps_a_call_that_is_paused_inside_a_subgraph_with_its_own_state(db, audit):
+    stateful = chain(calls(holds_a_suspect()), calls(holds_a_suspect(ask_then_look)))
+    graph = chain(stateful.compile(checkpointer=True)).compile(db.saver)
+    graph.invoke({}, thread())
+    assert "node0|node1" in namespaces(audit, db, "--live")
+    graph.invoke(Command(resume="yes"), thread())
+    assert (namespaces(audit, db, "--live"), len(namespaces(audit, db))) == (set(), 2)

@@ -75,9 +75,8 @@ class PostgreSQL:
         # Settings end with the transaction. Compiling a query takes longer than running it.
         # As in pg_dump, a query that a row-level policy would filter is an error.
         connection.execute("SET LOCAL jit = off; SET LOCAL row_security = off")
-        self.not_read: Sequence[str] = [
-            f"the schema {name}" for name in self._check_schemas(schema_named)
-        ]
+        others = self._check_schemas(schema_named)
+        self.not_read: Sequence[str] = [f"the schema {name}" for name in others]
         database.check_layout(self._columns("checkpoints"))
         self._order = f"ORDER BY {database.write_order(self._columns('checkpoint_writes'))}"
         unchecked = connection.info.parameter_status("server_encoding") == "SQL_ASCII"
@@ -112,9 +111,8 @@ class PostgreSQL:
         """The other schemas with checkpoints. If ours has none, the audit is in the wrong one."""
         found = self._connection.execute(_OTHER_SCHEMAS).fetchall()
         others = [name for (name,) in found if self._may_have_rows(name)]
-        if others and not (
-            self._columns("checkpoints") and (schema_named or self._has_rows("checkpoints"))
-        ):
+        has_table = bool(self._columns("checkpoints"))
+        if others and not (has_table and (schema_named or self._has_rows("checkpoints"))):
             raise AuditError(
                 "there is no checkpoint on this role's search path, but there are some in the "
                 f"schema {', '.join(others[:10])}. Select it by adding schema={quote(others[0])} "
@@ -132,9 +130,8 @@ class PostgreSQL:
             yield from cursor.execute(query, key)
 
     def _checkpoint(self, row: Sequence[Any]) -> Checkpoint:
-        thread, namespace, id_, parent, metadata, sound, inline, old_sends, blobs, writes, sends = (
-            row
-        )
+        thread, namespace, id_, parent, metadata, sound = row[:6]
+        inline, old_sends, blobs, writes, sends = row[6:]  # the last three are None if heavy
         key = text(thread), text(namespace), id_
         state = list(self._heavy(_STATE, key)) if blobs is None else _blobs(blobs)
         if not sound:

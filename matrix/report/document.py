@@ -10,7 +10,7 @@ from .markdown import blocks, bullets, code, details
 ISSUE = "[langchain-ai/langgraph#8826](https://github.com/langchain-ai/langgraph/issues/8826)"
 ABOUT = {
     "fixed/upstream.patch": "zone key and fold as trailing items; not accepted upstream",
-    "matrix/candidates/fields.patch": "the fix proposed in #8826, rebuilt from its description",
+    "matrix/candidates/fields.patch": "the fix that Hotragn proposed in #8826, as we rebuilt it",
     "matrix/candidates/fields-narrowed.patch": "the same, with its guard narrowed to `ZoneInfo`",
 }
 
