@@ -7,6 +7,7 @@ from fixes import BASE, new_file, spoiled
 
 from matrix import releases
 from matrix.judge import checks, evidence, inputs
+from matrix.probes.support.values import describe
 from matrix.probing import Observed
 from matrix.report.candidates import one_line, side_by_side
 from matrix.results import NOT_FIXED, Verdict
@@ -172,3 +173,29 @@ def test_a_value_that_only_strict_mode_reads_worse_is_a_new_failure(gathered, so
     worse = {inputs.MORNING: {"sent": strict[inputs.MORNING]["sent"], "raised": "Error"}}
     check = checks.no_new_failure(altered(sound, "own", strict=strict | worse), gathered)
     assert (check.verdict, check.example.endswith("in strict mode")) == (Verdict.FAILS, True)
+
+
+def test_text_is_no_datetime_and_a_datetime_is_no_text(gathered, sound):
+    sent = sound.seen["own"]["written"][inputs.NEW_ZONE]["sent"]
+    as_text = {"own": {inputs.NEW_ZONE: {"sent": sent, "got": describe(sent["text"])}}}
+    subject = altered(sound, "old rules", read=as_text)
+    subject = altered(subject, "own", JSON_view=sound.seen["own"]["default"])
+    failed = checks.judge(subject, gathered).having(Verdict.FAILS)
+    assert failed == ["a reader that lacks the zone", "JSON view"]
+
+
+def test_raising_is_worse_even_than_a_value_of_which_nothing_survives(gathered, sound):
+    def reading(subject, **ending):
+        default = subject.seen["own"]["default"]
+        one = {inputs.MORNING: {"sent": default[inputs.MORNING]["sent"], **ending}}
+        return altered(subject, "own", default=default | one)
+
+    today = replace(gathered, today=reading(gathered.today, got=describe(None)))
+    assert checks.no_new_failure(reading(sound, raised="Error"), today).verdict is Verdict.FAILS
+
+
+@pytest.mark.parametrize("name", ["nothing", "a new format"])
+def test_an_older_base_excuses_only_what_it_cannot_do_itself(gathered, name, monkeypatch):
+    monkeypatch.setattr(checks.bases, "newest", lambda: "99")
+    subject = next(one for one in gathered.candidates if one.name == name)
+    assert checks.judge(subject, gathered).having(Verdict.FAILS) == FAILS[name]
