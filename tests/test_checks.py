@@ -133,7 +133,8 @@ def test_no_check_holds_on_probes_that_did_not_run(gathered, sound):
     assert checks.judge(silent, gathered).having(Verdict.ERROR) == list(checks.CHECKS)
 
 
-def test_no_check_holds_on_a_probe_that_tested_nothing(gathered, sound):
+def test_no_check_holds_on_a_probe_that_tested_nothing(gathered, sound, monkeypatch):
+    monkeypatch.setattr(checks.bases, "newest", lambda: BASE)  # an older one would say "not run"
     sweep = sound.seen["sweep"]["sweep"] | {"cases": 0}
     unreached = {"control": False, "tried": 9, "breaches": []}
     uncollected = {"passed": [], "failed": {}, "uncollected": {"a.py": "no"}, "left out": []}
@@ -151,7 +152,9 @@ def test_no_check_holds_on_a_probe_that_tested_nothing(gathered, sound):
     assert checks.judge(sound, no_tests).having(Verdict.ERROR) == ["upstream's tests"]
 
 
-def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound):
+def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound, monkeypatch):
+    monkeypatch.setattr(checks.bases, "newest", lambda: BASE)
+
     def with_cell(subject, row, trips):
         grid = [(*c[:3], trips) if c[1] == row else c for c in subject.seen["grid"]["grid"]]
         return altered(subject, "grid", grid=grid)

@@ -10,7 +10,7 @@ from matrix import results, verdicts
 from matrix.probes import sweep
 from matrix.probes.support.values import raw
 from matrix.probing import Observed
-from matrix.releases import lock
+from matrix.releases import Lock, lock
 from matrix.report import document, reach
 from matrix.results import Cell, Check, Verdict
 
@@ -122,7 +122,7 @@ REFUSED = {"not run": "too old"}
     ],
 )
 def test_a_release_gets_a_good_verdict_only_if_every_value_earns_it(name, trips, verdict):
-    row = verdicts.of_release(lock("3.0.0"), Observed({name: trips}))
+    row = verdicts.of_release(Lock("3.0.0", "langgraph==1"), Observed({name: trips}))
     assert getattr(row, name).verdict is verdict
 
 

@@ -12,11 +12,11 @@ from ..processes import Failed
 from ..protocol import Attempted, Skipped, Trip
 from ..results import Changes, Check, Judgement, Verdict
 from ..text import reason
-from ..verdicts import of_repro, of_trip, outcome, survived
+from ..verdicts import of_repro, outcome, survived
 from . import bases, inputs, notes
 from .evidence import Evidence, Subject
 from .patches import DoesNotApply
-from .round_trips import grid_of, is_kept, older_readers, released, short_name
+from .round_trips import grid_of, is_kept, must_be_mended, older_readers, released, short_name
 
 _MODES: Final = ("default", "strict")
 Failure = tuple[str, str]  # the input, and what became of it
@@ -37,7 +37,7 @@ def _grid_failures(subject: Subject, today: Subject) -> tuple[int, list[Failure]
     """How many cells are lost today, and those that the subject does not mend or makes worse."""
     mine, lost, failures = grid_of(subject), 0, []
     for place, before in grid_of(today).items():
-        must_keep = of_trip(before).verdict is Verdict.LOST
+        must_keep = must_be_mended(before)
         lost += must_keep
         trip: Trip = mine.get(place) or Skipped({"not run": ""})
         if "sent" not in trip or _worse(trip, before) or (must_keep and not is_kept(trip)):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..processes import Failed
-from ..results import NO_SERVER, NOT_FIXED, Verdict
+from ..results import NO_SERVER, NOT_FIXED
 from ..text import reason
-from ..verdicts import of_trip, survived
+from ..verdicts import survived
 from . import inputs
 from .evidence import Evidence, Subject
-from .round_trips import grid_of, is_kept, older_readers, short_name
+from .round_trips import grid_of, is_kept, must_be_mended, older_readers, short_name
 
 BETTER = "Does better than required"
 Notes = Iterator[tuple[str, str]]  # title and item
@@ -19,7 +19,7 @@ Notes = Iterator[tuple[str, str]]  # title and item
 def _grid(subject: Subject, evidence: Evidence) -> Notes:
     mine = grid_of(subject)
     for place, today in grid_of(evidence.today).items():
-        if of_trip(today).verdict in (Verdict.CHANGED_TYPE, Verdict.RAISED):
+        if not is_kept(today) and not must_be_mended(today):
             if is_kept(mine.get(place)):
                 yield BETTER, f"keeps {short_name(place)}"
             else:

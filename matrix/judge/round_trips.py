@@ -14,6 +14,11 @@ def is_kept(trip: Trip | None) -> bool:
     return trip is not None and of_trip(trip).verdict is Verdict.KEPT
 
 
+def must_be_mended(today: Attempted) -> bool:
+    """A subclass, such as pendulum's, need not be, although old releases return it as lost too."""
+    return of_trip(today).verdict is Verdict.LOST and today["sent"]["type"] == "datetime"
+
+
 def grid_of(subject: Subject) -> dict[Place, Attempted]:
     """The cells that ran, without those that only the report's grid has."""
     return {
