@@ -102,6 +102,7 @@ class ZoneTable:
 
     def __init__(self, path: str) -> None:
         self._table = sqlite3.connect("")
+        self._table.execute("PRAGMA cache_size=-100000")  # 100 MB, which holds a million rows
         self._table.execute(
             "CREATE TABLE zones (line, thread TEXT PRIMARY KEY, zone) WITHOUT ROWID"
         )
