@@ -42,19 +42,23 @@ def _grid_failures(subject: Subject, today: Subject) -> tuple[int, list[Failure]
         trip: Trip = mine.get(place) or Skipped({"not run": ""})
         if "sent" not in trip or _worse(trip, before) or (must_keep and not is_kept(trip)):
             failures.append((f"{before['sent']['text']} in {short_name(place)}", outcome(trip)))
-    for place, before in grid_of(today).items():
-        is_control = place.table == "controls" or place.form == "packed"
-        broken = (
-            not is_kept(before) if is_control else place.table == "paths" and "raised" in before
-        )
-        if broken and not failures:  # such a cell could show no fault of the subject's
-            raise Failed(f"{short_name(place)} does not work on {today.name}: {outcome(before)}")
     return lost, failures
+
+
+def _grid_works(subject: Subject, evidence: Evidence) -> Check:
+    """A cell that does not work on the base could show no fault of the subject's."""
+    for place, trip in grid_of(evidence.today).items():
+        is_control = place.table == "controls" or place.form == "packed"
+        if (is_control and not is_kept(trip)) or (place.table == "paths" and "raised" in trip):
+            raise Failed(f"{short_name(place)} does not work on its base: {outcome(trip)}")
+    return Check(Verdict.HOLDS)
 
 
 def the_bug(subject: Subject, evidence: Evidence) -> Check:
     if of_repro(subject.seen["own"]).verdict is Verdict.FIXED:
         lost, failures = _grid_failures(subject, evidence.today)
+        if not failures:
+            _grid_works(subject, evidence)
         summary = f"{len(failures)} grid cells lost or worse"
         return _verdict(failures, f"FIXED, {lost} lost cells now kept", summary)
     summary = "REPRODUCED"
@@ -235,7 +239,8 @@ def _decide(name: str, subject: Subject, evidence: Evidence) -> Check:
         return result
     if result.verdict is Verdict.FAILS and check in _FAILED_BY_THE_BUG:
         return result
-    if _run(check, evidence.today, evidence).verdict is not result.verdict:
+    on_base = _grid_works if check is the_bug else check
+    if _run(on_base, evidence.today, evidence).verdict is not result.verdict:
         return result
     why = f"it cannot run on {evidence.today.name}, so rebase onto {newest}"
     return Check(Verdict.NOT_RUN, f"rebase onto {newest}", why)
