@@ -31,7 +31,11 @@ def with_grid(change):
 def test_the_opening_names_the_first_fixed_release():
     first = len(COMMITTED.releases) - 2
     fixed = with_rows(
-        lambda n, row: replace(row, serializer=FIXED, graph=FIXED) if n >= first else row
+        lambda n, row: (
+            replace(row, serializer=FIXED, graph=FIXED, drop_in=Cell(Verdict.KEPT))
+            if n >= first
+            else row
+        )
     )
     lines = document.render(fixed).splitlines()
     since, newest = (row.version for row in fixed.releases[first:])
