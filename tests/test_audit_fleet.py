@@ -9,7 +9,7 @@ from audit_helpers import MORNING, execute, sqlite_only, store
 from helpers import MORNING as ZONED
 from helpers import thread
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 from fixed.audit import zone_table
 from fixed.containment import pack
@@ -138,6 +138,14 @@ def test_an_unreadable_value_counts_wherever_it_could_hide_the_field(db, audit):
         store(db, {"due": pack(ZONED)}, name)
     execute(db, "UPDATE checkpoints SET checkpoint = x'c1' WHERE thread_id = 'a'")
     assert audit(db.address, "--field", "value.due")[0] == 2
+
+
+def test_a_field_in_a_pending_send_is_not_called_clean(db, audit):
+    builder = StateGraph(State).add_node(ask_then_look)
+    builder.add_conditional_edges(START, lambda _: [Send("ask_then_look", {"value": MORNING})])
+    builder.compile(db.saver).invoke({"value": pack(ZONED), "seen": None}, thread())
+    assert audit(db.address, "--live", "--field", "value")[0] == 1
+    assert audit(db.address, "--live", "--field", "seen")[0] == 0
 
 
 def holds_a_suspect(*more_nodes, **options):

@@ -8,6 +8,9 @@ from typing import Any
 
 from .decode import Path, Search
 
+# A pending Send carries the state that its node will get, so a field counts there too.
+_SEND_ARGUMENT = re.compile(r"^(__pregel_tasks|pending_sends)(\[\*\])?\.arg\.")
+
 
 def _spell(path: Path, fold_positions: bool) -> str:
     text = str(path[0]) if path else "(whole checkpoint)"
@@ -46,7 +49,9 @@ class Selection:
         self.never_seen = set(self.patterns)
 
     def takes(self, path: Path) -> bool:
-        return not self.patterns or any(_within(folded(path), one) for one in self.patterns)
+        spellings = (folded(path), _SEND_ARGUMENT.sub("", folded(path)))
+        chosen = (_within(field, one) for field in spellings for one in self.patterns)
+        return not self.patterns or any(chosen)
 
     def may_lie_in(self, path: Path) -> bool:
         """Whether an unreadable value at this path could hide a chosen one."""
