@@ -10,23 +10,22 @@ again. Every other value gets the stock bytes.
 Copy this file as it is (Python 3.10+, langgraph-checkpoint 2.0.22+). MIT licence.
 """
 
-import dataclasses
 import functools
+import importlib.util
 import logging
 import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
-from enum import Enum
+from datetime import datetime, timedelta
 from typing import Any
-from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 __all__ = ["UnsupportedReleaseError", "ZoneSerializer"]
+__version__ = "0.2.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
 
 
 class UnsupportedReleaseError(ImportError):
@@ -42,14 +41,20 @@ if not hasattr(jsonplus, "ormsgpack"):
 import ormsgpack  # noqa: E402  (the releases that the lines above refuse do not install it)
 
 logger = logging.getLogger(__name__)
-_STOCK = JsonPlusSerializer()
 
 # The stock serializer's msgpack extension codes. Each holds (module, class, content, ...).
-_ONE_ARGUMENT, _POSITIONS, _KEYWORDS, _METHOD = 0, 1, 2, 3
-_PARAMETERS = ("year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo")
-_ANY_DATETIME = b"\xadfromisoformat"
-# ("datetime", "datetime", ...) in a list of six items or more: a datetime with trailing items.
-_WITH_TRAILING_ITEMS = re.compile(rb"\xa8datetime\xa8datetime(?<=[\x96-\x9f].{18})", re.DOTALL)
+_ONE_ARGUMENT, _POSITIONS, _METHOD = 0, 1, 3
+_MODULE_AND_CLASS = b"\xa8datetime\xa8datetime"  # \xa8 starts a text of eight bytes
+_LIST_OF_SIX_OR_MORE = b"[\x96-\x9f]"
+# The text comes first, and the start of its list is checked afterwards, which is faster to find.
+_WITH_TRAILING_ITEMS = re.compile(
+    b"%s(?<=%s%s)" % (_MODULE_AND_CLASS, _LIST_OF_SIX_OR_MORE, _MODULE_AND_CLASS)
+)
+# freezegun puts a subclass in place of every module's `datetime`, but not inside a list.
+_PLAIN_DATETIME = [kind for kind in datetime.__mro__ if kind.__module__ == "datetime"][:1]
+# The fixed offsets of the standard library, pydantic, pytz, dateutil and pendulum.
+_FIXED_OFFSETS = {"timezone", "TzInfo", "UTC", "_FixedOffset", "tzutc", "tzoffset", "FixedTimezone"}
+_Hook = Callable[[int, bytes], Any]
 
 
 class ZoneSerializer(JsonPlusSerializer):
@@ -58,26 +63,40 @@ class ZoneSerializer(JsonPlusSerializer):
     # Nothing here may hold on to the instance: compile() copies it to extend the allowlist.
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
         self._builds_objects = options.get("__unpack_ext_hook__") is None
+        super().__init__(**options)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for later in cls.__mro__[cls.__mro__.index(ZoneSerializer) + 1 :]:
+            if later not in JsonPlusSerializer.__mro__ and "dumps_typed" in vars(later):
+                raise TypeError(
+                    f"{later.__name__}.dumps_typed would never run after ZoneSerializer's. "
+                    f"Put ZoneSerializer last: class {cls.__name__}({later.__name__}, "
+                    "ZoneSerializer)"
+                )
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        if obj is None or isinstance(obj, bytes | bytearray):
-            return super().dumps_typed(obj)
-        for other_keys in (False, True):
-            with suppress(ormsgpack.MsgpackEncodeError):
-                return "msgpack", _Writer(other_keys).pack(obj)
-        kind, data = super().dumps_typed(obj)  # its error, or its fallback
-        if kind != "pickle" and b"fromisoformat" in data:  # a pickle keeps zone and fold
-            _warn_lost(f"a datetime in a value that only the stock {kind} writer takes")
+        kind, data = _writer.JsonPlusSerializer.dumps_typed(self, obj)
+        if kind == "json" and b"fromisoformat" in data:  # a fallback of releases up to 2.1.2
+            _warn_lost("a datetime in a value that only the stock json writer takes")
         return kind, data
 
-    def loads_typed(self, data: tuple[str, bytes]) -> Any:
-        kind, stored = data
-        if kind == "msgpack" and self._builds_objects and _WITH_TRAILING_ITEMS.search(stored):
-            with suppress(ValueError, TypeError):  # damaged bytes get the stock reader's answer
-                data = kind, _rewrite(stored)
-        return super().loads_typed(data)
+    @property
+    def _unpack_ext_hook(self) -> _Hook:
+        """The stock `loads_typed` builds each object with this, and plain data passes us by."""
+        stock = self._stock_hook
+
+        def build(code: int, data: bytes) -> Any:
+            if data.find(_MODULE_AND_CLASS) != -1:  # faster than `in`
+                code, data = _respell(code, data)
+            return stock(code, data)
+
+        return build if self._builds_objects else stock
+
+    @_unpack_ext_hook.setter
+    def _unpack_ext_hook(self, stock: _Hook) -> None:
+        self._stock_hook = stock
 
 
 @functools.lru_cache(maxsize=1000)
@@ -92,57 +111,50 @@ def _warn_lost(kind: str) -> None:
     )
 
 
+def _edit_extensions(data: bytes, edit: Callable[[int, bytes], tuple[int, bytes]]) -> bytes:
+    """The same msgpack value, with each outermost extension's code and bytes edited."""
+    any_key = ormsgpack.OPT_NON_STR_KEYS
+
+    def edited(code: int, inner: bytes) -> ormsgpack.Ext:
+        code, inner = edit(code, inner)
+        return ormsgpack.Ext(code, inner)
+
+    return ormsgpack.packb(ormsgpack.unpackb(data, ext_hook=edited, option=any_key), option=any_key)
+
+
 # Writing
 
 
-def _stock_options() -> int:
-    options: int = (
-        ormsgpack.OPT_PASSTHROUGH_DATACLASS
-        | ormsgpack.OPT_PASSTHROUGH_DATETIME
-        | ormsgpack.OPT_PASSTHROUGH_ENUM
-        | ormsgpack.OPT_PASSTHROUGH_UUID
-    )
-    with suppress(TypeError, ValueError):  # releases before 3.0.1 refuse it, or fall back to json
-        if _STOCK.dumps_typed("\ud800")[0] == "msgpack":
-            options |= ormsgpack.OPT_REPLACE_SURROGATES
-    return options
+def _encode(obj: Any) -> Any:
+    """What to store for an object that msgpack has no type for."""
+    if isinstance(obj, datetime):
+        zone = obj.tzinfo
+        if type(obj) in _PLAIN_DATETIME and isinstance(zone, ZoneInfo) and zone.key:
+            return _with_trailing_items(obj, _checked(str(zone.key)))
+        if type(obj) in _PLAIN_DATETIME and zone is None and obj.fold:
+            return _with_trailing_items(obj, None)
+        if _has_zone_or_fold(obj):
+            _warn_lost(f"a {_name(obj)} whose tzinfo is a {_name(zone)}")
+    if getattr(jsonplus._msgpack_default, "__globals__", None) is jsonplus.__dict__:
+        return _stock_encode(obj)
+    return _encode_as_patched(obj)
 
 
-_OPTIONS = _stock_options()
-# For each class seen, its extension code and how to get the items that the stock serializer stores.
-_Layout = tuple[int, Callable[[Any], Any]]
-_LAYOUTS: WeakKeyDictionary[type, _Layout] = WeakKeyDictionary()
+def _with_trailing_items(value: datetime, key: str | None) -> ormsgpack.Ext:
+    items = ("datetime", "datetime", value.isoformat(), "fromisoformat", key, value.fold)
+    return ormsgpack.Ext(_METHOD, ormsgpack.packb(items))
 
 
-class _Writer:
-    """Encodes one value. Text keys come first, so that only other keys cost a search."""
-
-    def __init__(self, other_keys: bool) -> None:
-        self.other_keys = other_keys
-        self.options = _OPTIONS | (ormsgpack.OPT_NON_STR_KEYS if other_keys else 0)
-
-    def pack(self, value: Any) -> bytes:
-        data: bytes = ormsgpack.packb(value, default=self.encode, option=self.options)
-        if self.other_keys and _has_zoned_key(value):
-            _warn_lost("a datetime that is a dict key")
-        return data
-
-    def encode(self, obj: Any) -> Any:
-        if isinstance(obj, datetime):
-            return _encode_datetime(obj)
-        layout = _LAYOUTS.get(obj.__class__) or _learn_layout(obj)
-        if layout:
-            code, items_of = layout
-            return ormsgpack.Ext(code, self.pack(items_of(obj)))
-        data = _STOCK.dumps_typed(obj)[1]
-        if _ANY_DATETIME in data:
-            _warn_lost(f"a datetime inside a {_name(obj)}")
-        return _embed(data)
-
-
-def _embed(data: bytes) -> Any:
-    """What ormsgpack writes as these very bytes."""
-    return ormsgpack.unpackb(data, ext_hook=ormsgpack.Ext, option=ormsgpack.OPT_NON_STR_KEYS)
+@functools.lru_cache(maxsize=1000)
+def _checked(key: str) -> str:
+    try:
+        ZoneInfo(key)
+    except Exception:
+        _warn_once(
+            f"Time zone {key!r:.100} cannot be loaded by that key, so its datetimes will come back "
+            "with a fixed offset. Use a ZoneInfo with an IANA key, such as 'America/New_York'."
+        )
+    return key.encode(errors="replace").decode()  # a file's name need not be valid text
 
 
 def _name(obj: object) -> str:
@@ -150,108 +162,75 @@ def _name(obj: object) -> str:
 
 
 def _has_zone_or_fold(value: datetime) -> bool:
-    if value.tzinfo is None:
+    zone = value.tzinfo
+    if zone is None:
         return bool(value.fold)
-    try:
-        return value.tzinfo.utcoffset(None) is None  # only a fixed offset needs no date
+    if type(zone).__name__ in _FIXED_OFFSETS:
+        return False
+    try:  # Some zones answer without a date too, so ask about each month of the next year.
+        offset, month = zone.utcoffset(None), timedelta(days=28)
+        return offset is None or any((value + n * month).utcoffset() != offset for n in range(14))
     except Exception:
         return True
 
 
-def _has_zoned_key(value: Any) -> bool:
-    if isinstance(value, dict):
-        keys = [part for key in value for part in (key if type(key) is tuple else [key])]
-        if any(isinstance(key, datetime) and _has_zone_or_fold(key) for key in keys):
-            return True
-        value = list(value.values())
-    return isinstance(value, list | tuple) and any(map(_has_zoned_key, value))
+def _encode_as_patched(obj: Any) -> Any:
+    """An application that has replaced `_msgpack_default` decides what is stored.
+
+    Its function hands nested values to the stock module, where we cannot see them. So if it stored
+    datetimes, encode the object again, and take nothing from that but their zones.
+    """
+    theirs = jsonplus._msgpack_default(obj)
+    if isinstance(obj, datetime) or not isinstance(theirs, ormsgpack.Ext):
+        return theirs
+    stored = ormsgpack.packb(theirs)
+    if _MODULE_AND_CLASS not in stored:
+        return theirs
+    with suppress(Exception):
+        ours: deque[bytes] = deque()
+
+        def note(data: bytes) -> bytes:
+            ours.append(data)
+            return data
+
+        def with_its_zone(data: bytes) -> bytes:
+            if not ours[0].startswith(data[1:], 1):  # the first byte counts the items
+                raise ValueError("another datetime")
+            return ours.popleft()
+
+        _edit_datetimes(ormsgpack.packb(_stock_encode(obj)), note)
+        return ormsgpack.unpackb(_edit_datetimes(stored, with_its_zone), ext_hook=ormsgpack.Ext)
+    _warn_lost(f"a datetime inside a {_name(obj)}")
+    return theirs
 
 
-def _encode_datetime(value: datetime) -> Any:
-    zone = value.tzinfo
-    if type(value) is datetime:
-        key = str(zone.key) if isinstance(zone, ZoneInfo) and zone.key else None
-        if key or (zone is None and value.fold):
-            items = ("datetime", "datetime", value.isoformat(), "fromisoformat", key, value.fold)
-            return ormsgpack.Ext(_METHOD, ormsgpack.packb(items, option=_OPTIONS))
-        if _has_zone_or_fold(value):
-            _warn_lost(f"a datetime whose tzinfo is a {_name(zone)} and no ZoneInfo with a key")
-    elif _has_zone_or_fold(value):
-        _warn_lost(f"a {_name(value)}")
-    return _embed(_STOCK.dumps_typed(value)[1])
+def _edit_datetimes(data: bytes, edit: Callable[[bytes], bytes]) -> bytes:
+    def visit(code: int, inner: bytes) -> tuple[int, bytes]:
+        if inner.startswith(_MODULE_AND_CLASS, 1):
+            return code, edit(inner)
+        return code, _edit_datetimes(inner, edit) if _MODULE_AND_CLASS in inner else inner
 
-
-def _send_arguments(send: Any) -> tuple[Any, ...]:
-    timeout = getattr(send, "timeout", None)
-    return (send.node, send.arg) if timeout is None else (send.node, send.arg, timeout)
-
-
-def _content_getter(obj: Any) -> Callable[[Any], Any] | None:
-    """How the stock serializer gets at what a container holds, in the order in which it tries."""
-    for method in ("model_dump", "get_secret_value", "dict", "_asdict"):
-        if callable(getattr(obj, method, None)):
-            return lambda one: getattr(one, method)()
-    if isinstance(obj, set | frozenset | deque):
-        return tuple
-    if isinstance(obj, Enum):
-        return lambda member: member.value
-    if hasattr(obj, "node") and hasattr(obj, "arg") and not dataclasses.is_dataclass(obj):
-        return _send_arguments
-    if dataclasses.is_dataclass(obj):
-        names = [field.name for field in dataclasses.fields(obj)]
-    elif hasattr(obj, "namespace") and hasattr(obj, "__slots__"):  # a Store's Item
-        names = list(obj.__slots__)
-    else:
-        return None
-    return lambda one: {name: getattr(one, name) for name in names}
-
-
-def _learn_layout(obj: Any) -> _Layout | None:
-    """Find out how this release stores the object's class. A guess must give the stock bytes."""
-    content_of = _content_getter(obj)
-    if content_of is None:
-        return None
-    extension = ormsgpack.unpackb(_STOCK.dumps_typed(obj)[1], ext_hook=lambda *parts: parts)
-    if type(extension) is not tuple:
-        return None
-    code, data = extension
-    guesses: list[Callable[[Any], Any]] = [lambda one: one.value]  # a DeltaChannel's snapshot
-    stored = _embed(data)
-    if isinstance(stored, list):
-        head, tail = stored[:2], stored[3:]
-        guesses.insert(0, lambda one: (*head, content_of(one), *tail))
-    for items_of in guesses:
-        with suppress(AttributeError):
-            if _STOCK.dumps_typed(items_of(obj))[1] == data:
-                _LAYOUTS[obj.__class__] = code, items_of
-                return code, items_of
-    return None
+    return _edit_extensions(data, visit)
 
 
 # Reading
 
 
-def _rewrite(data: bytes) -> bytes:
-    """Spell each datetime with trailing items as a constructor call, as a `time` is stored.
+def _respell(code: int, data: bytes) -> tuple[int, bytes]:
+    """Spell each datetime with trailing items as a constructor call.
 
     The stock reader then builds every object itself, so its allowlist applies to them all.
     """
-    value = ormsgpack.unpackb(data, ext_hook=_rewrite_extension, option=ormsgpack.OPT_NON_STR_KEYS)
-    rewritten: bytes = ormsgpack.packb(value, option=ormsgpack.OPT_NON_STR_KEYS)
-    return rewritten
-
-
-def _rewrite_extension(code: int, data: bytes) -> ormsgpack.Ext:
     try:
         if code == _METHOD and _WITH_TRAILING_ITEMS.match(data, 1):
             _, _, text, method, key, fold, *_ = ormsgpack.unpackb(data)
             if method == "fromisoformat":
-                return _as_constructor_call(text, key, fold) or ormsgpack.Ext(code, data)
+                return _as_constructor_call(text, key, fold) or (code, data)
         elif _WITH_TRAILING_ITEMS.search(data):
-            return ormsgpack.Ext(code, _rewrite(data))
-    except (ValueError, TypeError):  # one damaged object must not cost the others their zones
+            return code, _edit_extensions(data, _respell)
+    except (ValueError, TypeError):  # damaged bytes get the stock reader's answer
         pass
-    return ormsgpack.Ext(code, data)
+    return code, data
 
 
 @functools.lru_cache(maxsize=1000)
@@ -259,24 +238,38 @@ def _stored_zone(key: str) -> ormsgpack.Ext:
     return ormsgpack.Ext(_ONE_ARGUMENT, ormsgpack.packb(("zoneinfo", "ZoneInfo", key)))
 
 
-def _as_constructor_call(text: str, key: str | None, fold: int) -> ormsgpack.Ext | None:
+def _as_constructor_call(text: str, key: str | None, fold: int) -> tuple[int, bytes] | None:
     """None if the zone and fold would move the instant: the fixed offset then stays."""
-    v = datetime.fromisoformat(text)
-    clock = (v.year, v.month, v.day, v.hour, v.minute, v.second, v.microsecond)
+    fixed = datetime.fromisoformat(text)
     try:
-        restored = datetime(*clock, None if key is None else ZoneInfo(key), fold=fold)
+        # Five times as fast as replace(), which only a fold needs.
+        restored = datetime.combine(fixed, fixed.time(), None if key is None else ZoneInfo(key))
+        restored = restored if fold == 0 else restored.replace(fold=fold)
     except Exception:
         problem = "cannot be loaded"
     else:
-        if restored.utcoffset() == v.utcoffset():
-            arguments = (*clock, key and _stored_zone(key))
-            if not fold:  # positions are faster to read, but fold has none
-                return _call(_POSITIONS, arguments)
-            return _call(_KEYWORDS, dict(zip(_PARAMETERS, arguments, strict=True), fold=fold))
+        if restored.utcoffset() == fixed.utcoffset():
+            # As when it is unpickled, a datetime takes its clock and fold as ten bytes.
+            arguments = (restored.__reduce_ex__(4)[1][0], key and _stored_zone(key))
+            return _POSITIONS, ormsgpack.packb(("datetime", "datetime", arguments))
         problem = "no longer has the stored UTC offset"
     _warn_once(f"Time zone {key!r:.100} from a checkpoint {problem}; keeping the fixed offset.")
     return None
 
 
-def _call(code: int, arguments: object) -> ormsgpack.Ext:
-    return ormsgpack.Ext(code, ormsgpack.packb(("datetime", "datetime", arguments)))
+# A second, private copy of the stock module does the writing, so that every container, fallback
+# and error is the release's own. The module that the application imported stays as it is.
+try:
+    _spec: Any = jsonplus.__spec__
+    _writer: Any = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(_writer)
+    _stock_encode, _writer._msgpack_default = _writer._msgpack_default, _encode
+    # That leans on private names, so prove that a nested datetime keeps its fold.
+    _nested = {_PLAIN_DATETIME[0](2026, 11, 1, 1, 30, fold=1)}
+    if not ZoneSerializer().loads_typed(ZoneSerializer().dumps_typed(_nested)).pop().fold:
+        raise ValueError("a round trip lost the fold")
+except Exception as error:
+    raise UnsupportedReleaseError(
+        f"ZoneSerializer does not work with this langgraph-checkpoint ({error}). "
+        "Get a newer serializer.py, or use pack() from containment.py."
+    ) from error

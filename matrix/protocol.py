@@ -155,6 +155,7 @@ Facts = TypedDict(
         "graph_packed": list[Trip],
         # drop_in
         "drop_in": list[Trip],
+        "other bytes": list[str],  # the kinds of value that it stores unlike the stock serializer
         # grid
         "grid": list[GridRow],
         # impact
@@ -197,7 +198,8 @@ class Request(TypedDict, total=False):
     read: dict[str, Written]  # by writer
     read_back: bool
     zone: str  # an input to describe under this process's zone rules
-    # the audit's benchmark
+    # the benchmarks
+    benchmark: str
     file: str
     have: int
     want: int

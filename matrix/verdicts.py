@@ -19,7 +19,7 @@ RECORDED = (
     *("langchain-core", "tzdata"),
 )
 Endings = Mapping[tuple[str, object], Verdict]  # by a script's last line and exit status
-DROP_IN_PROMISED_FROM = Version("3.0.0")
+DROP_IN_PROMISED_FROM = Version("2.0.22")
 NO_GRAPH = Cell(Verdict.NOT_RUN, "no langgraph of its time accepts this release")
 
 
@@ -82,10 +82,13 @@ def _graph(trips: list[Trip], if_kept: Verdict, if_lost: Verdict | None) -> Cell
     return Cell(if_lost if if_lost and not all_kept else if_kept)
 
 
-def _drop_in(lock: Lock, trips: list[Trip]) -> Cell:
+def _drop_in(lock: Lock, observed: Observed) -> Cell:
+    trips = observed.required["drop_in"]
     refused = len(trips) == 1 and "not run" in trips[0]
     if refused and Version(lock.name) < DROP_IN_PROMISED_FROM:
         return of_trip(trips[0])
+    if not refused and (kinds := observed.required["other bytes"]):
+        raise Failed(reason(f"not the stock bytes for: {', '.join(dict.fromkeys(kinds))}"))
     return _graph(trips, Verdict.KEPT, None)
 
 
@@ -122,7 +125,7 @@ def of_release(lock: Lock, observed: Observed) -> Release:
         graph=graph,
         graph_packed=graph_packed,
         installed=installed,
-        drop_in=_or_error(lambda: _drop_in(lock, observed.required["drop_in"])),
+        drop_in=_or_error(lambda: _drop_in(lock, observed)),
     )
 
 

@@ -4,7 +4,8 @@ import socket
 import subprocess
 import sys
 import time
-from datetime import datetime
+from datetime import datetime, timedelta, tzinfo
+from importlib.resources import files
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -24,6 +25,30 @@ EVIDENCE = [
     "fold= 1 -> 0",
     "REPRODUCED",
 ]
+
+
+class HomeMade(tzinfo):
+    """It answers without a date too, although its clocks change in June."""
+
+    def __init__(self, minutes_in_june=60):
+        self.minutes_in_june = minutes_in_june
+
+    def utcoffset(self, value):
+        return timedelta(hours=2) + self.dst(value)
+
+    def dst(self, value):
+        return timedelta(minutes=self.minutes_in_june if value and value.month == 6 else 0)
+
+
+class NeedsADate(tzinfo):
+    def utcoffset(self, value):
+        return timedelta(hours=value.month)
+
+
+def labelled(key, label):
+    """The zone's rules under another key, or under none."""
+    with (files("tzdata") / "zoneinfo" / key).open("rb") as file:
+        return ZoneInfo.from_file(file, key=label)
 
 
 def facets(value):
@@ -71,6 +96,12 @@ def alone(code, *paths, zone_folder=""):
 
 def examples(page, language="python"):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def how_to_open(saver):
+    """The manual's expression that opens this kind of saver, and the statement that follows."""
+    row = rf"\| `{saver.__name__}` \| `(.*?)` \| (?:`(.*)`|–) \|"
+    return re.search(row, (ROOT / "docs/containment.md").read_text()).groups("")
 
 
 def matrix(*arguments, **options):

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import EVIDENCE, ROOT, alone, python, reload
+from helpers import EVIDENCE, ROOT, alone, matrix, python, reload
 
 from fixed.containment import OffsetMismatchError, unpack
 from matrix import environments, releases
@@ -89,3 +89,15 @@ def test_a_dateutil_2_zone_is_refused_for_want_of_a_key():
     old = environments.ensure(Lock("dateutil", "python-dateutil==2.9.0.post0\nsix==1.17.0\n"))
     code = "import dateutil.tz as z; pack(datetime(2026, 3, 7, tzinfo=z.gettz('Asia/Tokyo')))"
     assert "without an IANA key" in alone(code, old.site_packages)
+
+
+def test_the_matrix_notices_a_drop_in_that_destroys_a_bytearray(checkout):
+    shutil.copy(ROOT / "matrix/locks/2.0.22.txt", checkout / "matrix/locks")
+    assert matrix("--only", "2.0.22", cwd=checkout).stdout.splitlines()[2].endswith("| kept |")
+    with (checkout / "fixed/serializer.py").open("a") as file:
+        file.write(
+            "_writer._msgpack_default = lambda o: 37 if type(o) is bytearray else _encode(o)"
+        )
+    done = matrix("--only", "2.0.22", cwd=checkout)
+    assert "not the stock bytes for: bytearray" in done.stdout
+    assert done.returncode == 125

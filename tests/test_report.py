@@ -121,12 +121,14 @@ REFUSED = {"not run": "too old"}
         ("graph", [REFUSED], Verdict.ERROR),
         ("graph_packed", [KEPT, KEPT], Verdict.KEPT),
         ("graph_packed", [KEPT, LOST], Verdict.ERROR),
+        ("drop_in", [KEPT, KEPT], Verdict.KEPT),
         ("drop_in", [KEPT, LOST], Verdict.ERROR),
-        ("drop_in", [REFUSED], Verdict.ERROR),  # it is promised from 3.0.0
+        ("drop_in", [REFUSED], Verdict.ERROR),  # it is promised from 2.0.22
     ],
 )
 def test_a_release_gets_a_good_verdict_only_if_every_value_earns_it(name, trips, verdict):
-    row = verdicts.of_release(Lock("3.0.0", "langgraph==1"), Observed({name: trips}))
+    observed = Observed({name: trips, "other bytes": []})
+    row = verdicts.of_release(Lock("2.0.22", "langgraph==1"), observed)
     assert getattr(row, name).verdict is verdict
 
 

@@ -2,7 +2,8 @@
 
 import os
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from .. import releases
 from ..probing import probe
@@ -10,28 +11,18 @@ from ..processes import CannotTest, Failed
 from . import audit_speed, matrix_speed
 
 
-def _figures(name: str) -> dict[str, float]:
+def _measure(name: str, baseline: str) -> Iterator[str]:
     newest = releases.lock(releases.versions()[-1])
-    return probe(newest, f"matrix.bench.probes.{name}").required["figures"]
+    observed = probe(newest, "matrix.bench.probes.measures", request={"benchmark": name})
+    times = observed.required["figures"]
+    for label, ours in times.items():
+        if theirs := times.get(f"baseline of {label}"):
+            yield f"{label}: {ours:,.1f} µs, {baseline} {theirs:,.1f} µs, {ours / theirs:.2f}×"
 
 
-def _containment() -> Iterator[str]:
-    times = _figures("containment_speed")
-    for value in ("09:00", "the second 01:30"):
-        ours, theirs = times[f"{value}, pack and unpack"], times[f"{value}, published form"]
-        yield f"{value}: {ours:.1f} µs, XBSTACK's workaround {theirs:.1f} µs, {ours / theirs:.2f}×"
-
-
-def _serializer() -> Iterator[str]:
-    times = _figures("serializer_speed")
-    for state in ("50 messages and one datetime", "1,000 models with a datetime each"):
-        ours, stock = times[f"{state}, ZoneSerializer"], times[f"{state}, JsonPlusSerializer"]
-        yield f"{state}: {ours:,.0f} µs, stock {stock:,.0f} µs, {ours / stock:.2f}×"
-
-
-BENCHMARKS = {
-    "serializer": _serializer,
-    "containment": _containment,
+BENCHMARKS: dict[str, Callable[[], Iterator[str]]] = {
+    "serializer": partial(_measure, "serializer", "stock"),
+    "containment": partial(_measure, "containment", "XBSTACK's workaround"),
     "audit": audit_speed.compare,
     "matrix": matrix_speed.compare,
 }

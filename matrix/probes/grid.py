@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, time
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 import pandas
@@ -19,6 +19,7 @@ from pydantic import BaseModel
 
 from ..protocol import Facts, Form, GridRow, NoServer, Request, Trip
 from .support import new_process
+from .support.kinds import Data, Row
 from .support.paths import PATHS, Path, chain, second_invoke
 from .support.savers import BACKENDS, DATABASE, Thread, open_saver, open_store
 from .support.values import NEW_YORK, REPEATED, Carrier, packed, raw, through
@@ -26,15 +27,6 @@ from .support.values import NEW_YORK, REPEATED, Carrier, packed, raw, through
 Trips = dict[Form, Trip]
 Serializers = dict[Form, Any]  # the class that each form is sent through
 Cells = Iterator[GridRow]
-
-
-@dataclass
-class Data:
-    at: Any
-
-
-class Row(NamedTuple):
-    at: Any
 
 
 class Model(BaseModel):

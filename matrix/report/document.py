@@ -104,7 +104,8 @@ def _method(results: Results) -> str:
         "`repro/repro.py`. *Graph resume* pauses a `StateGraph` and resumes it from a SQLite "
         "file over a new connection. *Packed* sends the same values through `pack` and `unpack` "
         "of `fixed/containment.py`. *ZoneSerializer* does both with `fixed/serializer.py` as the "
-        "`serde=`. Values are compared by type, wall clock, offset, zone key and fold. "
+        "`serde=`, and must also give the stock bytes for one value of each other kind. "
+        "Values are compared by type, wall clock, offset, zone key and fold. "
         "`docs/judge.md` defines the candidates' checks, and `docs/matrix.md` the other terms.",
     )
 

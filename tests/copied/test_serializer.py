@@ -1,5 +1,7 @@
+import itertools
 import logging
 import re
+import runpy
 import shutil
 from collections import OrderedDict, deque
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo, available_timezones
 
 import dateutil.tz
+import freezegun
 import ormsgpack
 import pandas
 import pendulum
@@ -19,7 +22,18 @@ import pydantic
 import pydantic.v1
 import pytest
 import pytz
-from helpers import MORNING, NEW_YORK, REPEATED, ROOT, facets, python, reload
+from helpers import (
+    MORNING,
+    NEW_YORK,
+    REPEATED,
+    ROOT,
+    HomeMade,
+    NeedsADate,
+    facets,
+    labelled,
+    python,
+    reload,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage, ToolMessage
@@ -61,6 +75,10 @@ class Colour(Enum):
     RED = 1
 
 
+class Marker(bytes, Enum):
+    PDF = b"%PDF"
+
+
 # How to put a value in, and how to get it out.
 CONTAINERS = {
     "list": (lambda v: [1, v], lambda c: c[1]),
@@ -96,6 +114,7 @@ CONTAINERS = {
 @pytest.fixture
 def warnings(caplog):
     serializer._warn_once.cache_clear()
+    serializer._checked.cache_clear()
     caplog.set_level(logging.WARNING)
     return lambda: [one.getMessage() for one in caplog.records if one.name == serializer.__name__]
 
@@ -127,6 +146,7 @@ leaves = st.one_of(
         ]
     ),
     st.sampled_from([time(1, tzinfo=NEW_YORK, fold=1), "fromisoformat", bytearray(b"a")]),
+    st.sampled_from([Marker.PDF, memoryview(b"a"), pydantic.SecretStr("a"), 1j, "\ud800"]),
 )
 keys = st.text() | st.integers(0, 9) | st.just(date(2026, 1, 1))
 values = st.recursive(
@@ -134,7 +154,7 @@ values = st.recursive(
     lambda inner: st.one_of(
         st.lists(inner) | st.tuples(inner) | st.dictionaries(keys, inner),
         inner.map(Data) | inner.map(Row) | inner.map(lambda v: Send("node", v)),
-        inner.map(lambda v: Model(at=v)),
+        inner.map(lambda v: Model(at=v)) | inner.map(lambda v: deque([v])),
     ),
     max_leaves=6,
 )
@@ -159,9 +179,12 @@ def test_a_value_without_a_zone_gets_the_stock_bytes_or_the_stock_error(value):
 def test_any_zoned_datetime_is_kept_and_what_stands_beside_it_is_unchanged(wall, key, beside):
     value = wall.replace(tzinfo=ZoneInfo(key))
     if outcome(STOCK, [beside])[0] == "msgpack":
-        got, got_beside = reload([value, beside], OURS)
-        assert (facets(got), got.tzinfo) == (facets(value), value.tzinfo)
-        assert repr(got_beside) == repr(reload([beside])[0])
+        got, got_beside, inside = reload([value, beside, Data([value, beside])], OURS)
+        for one in (got, inside.at[0]):
+            assert (facets(one), one.tzinfo) == (facets(value), value.tzinfo)
+        assert repr(got_beside) == repr(inside.at[1]) == repr(reload([beside])[0])
+    else:
+        assert outcome(OURS, [value, beside]) == outcome(STOCK, [beside])
 
 
 def test_equal_text_in_two_zones_is_not_confused():
@@ -188,18 +211,10 @@ def test_a_zone_that_does_not_fit_leaves_the_fixed_offset_with_one_warning(key, 
 def test_damaged_bytes_get_the_stock_answer():
     damaged = stored("not a time", "fromisoformat", NEW_YORK.key, 0)
     assert OURS.loads_typed(damaged) == STOCK.loads_typed(damaged)
+    other_method = stored(MORNING.isoformat(), "strptime", NEW_YORK.key, 0)
+    assert OURS.loads_typed(other_method) == STOCK.loads_typed(other_method)
     with pytest.raises(ValueError):
         OURS.loads_typed(("msgpack", OURS.dumps_typed([MORNING, "text"])[1][:-2]))
-
-
-class Unknown:
-    """Like a container that a later release stores in a way of its own: no guess fits twice."""
-
-    calls = 0
-
-    def model_dump(self):
-        self.calls += 1
-        return {"at": IN_UTC, "calls": self.calls}
 
 
 @pytest.mark.parametrize(
@@ -209,7 +224,10 @@ class Unknown:
         (MORNING.replace(tzinfo=dateutil.tz.gettz(NEW_YORK.key)), "dateutil"),
         (pendulum.instance(MORNING), "pendulum"),
         (pandas.Timestamp(MORNING), "pandas"),
-        ({MORNING: 1}, "dict key"),
+        (datetime(2026, 1, 5, tzinfo=HomeMade()), "HomeMade"),
+        (datetime(2026, 1, 5, tzinfo=NeedsADate()), "NeedsADate"),
+        (datetime(2026, 1, 5, tzinfo=labelled(NEW_YORK.key, None)), "ZoneInfo"),
+        (pandas.Timestamp(2026, 11, 1, 1, 30, fold=1), "pandas"),
     ],
 )
 def test_what_it_cannot_keep_is_stored_as_today_with_one_warning(value, kind, warnings):
@@ -219,10 +237,140 @@ def test_what_it_cannot_keep_is_stored_as_today_with_one_warning(value, kind, wa
     assert kind in warning and "pack(" in warning
 
 
-def test_a_container_that_it_does_not_know_gets_a_warning_and_costs_no_other_its_zone(warnings):
-    assert facets(reload([Unknown(), MORNING], OURS)[1]) == facets(MORNING)
+@pytest.mark.parametrize(
+    "zone",
+    [None, timezone.utc, pytz.utc, pytz.FixedOffset(60), dateutil.tz.tzoffset("", 60), HomeMade(0)],
+)
+def test_a_fixed_offset_gets_no_warning(zone, warnings):
+    values = [datetime(2026, 1, 5, tzinfo=zone), pandas.Timestamp(2026, 1, 5, tzinfo=timezone.utc)]
+    assert OURS.dumps_typed(values) == STOCK.dumps_typed(values)
+    assert warnings() == []
+
+
+@pytest.mark.parametrize("key", ["local", "/etc/localtime", "bad\udcff"])
+def test_a_key_that_cannot_be_loaded_gets_one_warning_on_write(key, warnings):
+    value = MORNING.replace(tzinfo=labelled(NEW_YORK.key, key))
+    written = OURS.dumps_typed([value, value])
     (warning,) = warnings()
-    assert "inside a test_serializer.Unknown" in warning
+    assert f"{key!r} cannot be loaded" in warning
+    assert facets(OURS.loads_typed(written)[0]) == (MORNING.isoformat(), None, 0)
+
+
+class Draining(pydantic.BaseModel):
+    rows: Any
+    at: Any = None
+
+    @pydantic.field_serializer("rows")
+    def _drain(self, rows):
+        return list(rows)
+
+
+class Countdown(Typed):
+    @pydantic.computed_field
+    def left(self) -> int:
+        return next(TICKS)
+
+
+TICKS = itertools.count()
+
+
+def test_a_model_is_dumped_once():
+    got = reload(Draining(rows=iter([1, 2]), at=REPEATED), OURS)
+    assert (got.rows, facets(got.at)) == ([1, 2], facets(REPEATED))
+    before = next(TICKS)
+    assert facets(reload(Countdown(at=REPEATED), OURS).at) == facets(REPEATED)
+    assert next(TICKS) == before + 2
+
+
+def test_a_dict_that_grows_during_the_write_is_not_walked_again():
+    class Growing(dict):
+        def __iter__(self):
+            raise RuntimeError("dictionary changed size during iteration")
+
+        items = values = keys = __iter__
+
+    state = {1: Growing(a=1), "due": REPEATED}
+    assert facets(reload(state, OURS)["due"]) == facets(REPEATED)
+
+
+def test_a_member_of_a_bytes_enum_costs_its_neighbour_nothing():
+    marker, value = reload([Marker.PDF, REPEATED], OURS)
+    assert (marker is Marker.PDF, facets(value)) == (True, facets(REPEATED))
+
+
+@pytest.mark.parametrize("imported", ["before", "while frozen"])
+def test_a_plain_datetime_is_kept_under_freezegun(imported):
+    sent = [Data(REPEATED)]  # in a list, where freezegun leaves it plain
+    with freezegun.freeze_time("2026-01-01"):
+        serde = OURS if imported == "before" else load_again()["ZoneSerializer"]()
+        assert facets(reload(sent, serde)[0].at) == facets(REPEATED)
+
+
+def load_again():
+    return runpy.run_path(serializer.__file__)
+
+
+def test_a_release_whose_private_names_do_something_else_is_refused(monkeypatch):
+    monkeypatch.setattr(JsonPlusSerializer, "loads_typed", lambda *_: {IN_UTC})
+    with pytest.raises(ImportError, match="does not work with this langgraph-checkpoint"):
+        load_again()
+    monkeypatch.delattr(jsonplus, "ormsgpack")
+    with pytest.raises(ImportError, match=r"needs langgraph-checkpoint 2\.0\.22"):
+        load_again()
+
+
+class Reversing(JsonPlusSerializer):
+    def dumps_typed(self, obj):
+        kind, data = super().dumps_typed(obj)
+        return kind, data[::-1]
+
+    def loads_typed(self, data):
+        return super().loads_typed((data[0], data[1][::-1]))
+
+
+def test_another_subclass_works_in_front_and_is_refused_behind():
+    class Right(Reversing, ZoneSerializer):
+        pass
+
+    assert Right().dumps_typed([REPEATED])[1] == OURS.dumps_typed([REPEATED])[1][::-1]
+    assert facets(reload([REPEATED], Right())[0]) == facets(REPEATED)
+    with pytest.raises(TypeError, match=r"class Wrong\(Reversing, ZoneSerializer\)"):
+
+        class Wrong(ZoneSerializer, Reversing):
+            pass
+
+
+@pytest.fixture
+def patched_default(monkeypatch):
+    """An application's patch that adds a type, and stores three known ones in its own way."""
+    original = jsonplus._msgpack_default
+
+    def default(obj):
+        if isinstance(obj, complex | pandas.Timestamp):
+            return str(obj)
+        if isinstance(obj, Row):
+            return original(Data(obj.at + timedelta(days=1)))
+        return "hidden" if isinstance(obj, pydantic.SecretStr) else original(obj)
+
+    monkeypatch.setattr(jsonplus, "_msgpack_default", default)
+
+
+def test_an_applications_patch_decides_what_is_stored_and_zones_are_kept(patched_default, warnings):
+    theirs = [1j, Data([1j, IN_UTC]), pandas.Timestamp(IN_UTC), pydantic.SecretStr("x"), IN_UTC]
+    assert OURS.dumps_typed(theirs) == STOCK.dumps_typed(theirs)
+    lima = MORNING.replace(tzinfo=ZoneInfo("America/Lima"))
+    sent = Data([1j, {MORNING}, Countdown(at=lima), Draining(rows=iter([1]), at=REPEATED), {7}])
+    number, in_set, countdown, drained, _ = reload(sent, OURS).at
+    assert (number, drained.rows) == ("1j", [1])
+    got = (in_set.pop(), countdown.at, drained.at)
+    assert [*map(facets, got)] == [*map(facets, (MORNING, lima, REPEATED))]
+    assert warnings() == []
+
+
+def test_a_datetime_that_a_patch_stores_in_its_own_way_gets_a_warning(patched_default, warnings):
+    assert OURS.dumps_typed(Row(MORNING)) == STOCK.dumps_typed(Row(MORNING))
+    (warning,) = warnings()
+    assert "inside a test_serializer.Row" in warning
 
 
 def test_strict_mode_still_blocks_and_a_derived_allowlist_applies():
@@ -277,3 +425,13 @@ def test_the_file_works_copied_alone_with_the_allowlist_that_compile_derives(tmp
     shutil.copy(ROOT / "fixed/serializer.py", tmp_path)
     done = python("-c", COMPILED, cwd=tmp_path, LANGGRAPH_STRICT_MSGPACK="true")
     assert (done.stdout, done.stderr) == ("Asia/Tokyo\n", "")
+
+
+def test_the_json_fallback_of_old_releases_gets_a_warning(monkeypatch, warnings):
+    """`test_on_other_releases.py` has a real one. This reaches the branch on the newest."""
+    for data in (b'"fine"', b'{"method": "fromisoformat"}'):
+        assert warnings() == []
+        writer = serializer._writer.JsonPlusSerializer
+        monkeypatch.setattr(writer, "dumps_typed", lambda *_, data=data: ("json", data))
+        assert OURS.dumps_typed(None) == ("json", data)
+    assert "json writer" in warnings()[0]
