@@ -1,24 +1,45 @@
 import asyncio
 import operator
+import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypedDict
 from zoneinfo import ZoneInfo
 
 import dateutil.tz
+import numpy
 import pandas
 import pendulum
 import pydantic
+import pydantic.v1
 import pytest
 import pytz
-from helpers import HAS_THE_BUG, MORNING, NEW_YORK, REPEATED, ROOT, python, thread
+from helpers import (
+    HAS_THE_BUG,
+    MORNING,
+    NEW_YORK,
+    REPEATED,
+    ROOT,
+    HomeMade,
+    NeedsADate,
+    facets,
+    labelled,
+    python,
+    thread,
+)
 from langchain_core.messages import HumanMessage
+from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send, interrupt
+from langgraph.types import CachePolicy, Command, Send, interrupt
 
+from fixed import guard as guard_module
 from fixed.containment import pack
 from fixed.guard import ZoneGuard, ZoneLossError
 from fixed.serializer import ZoneSerializer
@@ -64,6 +85,10 @@ class Reshaped(Draft):
         return {"when": str(self.snooze_until)}
 
 
+class OldModel(pydantic.v1.BaseModel):
+    at: Any
+
+
 class Excluded(pydantic.BaseModel):
     at: Any = pydantic.Field(None, exclude=True)
 
@@ -77,13 +102,29 @@ class Row(NamedTuple):
     at: Any
 
 
-def graph_of(node, saver=None):
-    builder = StateGraph(State).add_node("step", node).add_edge(START, "step")
-    return builder.compile(saver or InMemorySaver(serde=ZoneGuard()))
+class Guard(ZoneGuard, ZoneSerializer):
+    pass
 
 
-def write(value, **options):
-    return graph_of(lambda _: {"draft": value}).invoke({}, thread(), **options)
+def builder_of(*nodes, **options):
+    builder, before = StateGraph(State), START
+    for number, node in enumerate(nodes):
+        builder.add_node(f"step{number}", node, **options).add_edge(before, f"step{number}")
+        before = f"step{number}"
+    return builder
+
+
+def graph_of(guard, *nodes):
+    return builder_of(*nodes).compile(InMemorySaver(serde=guard))
+
+
+def write(value, kind=ZoneGuard, **options):
+    with kind() as guard:
+        return graph_of(guard, lambda _: {"draft": value}).invoke({}, thread(), **options)
+
+
+def lost_places(error):
+    return re.findall(r"(?:of|\),) (\S+) \(", str(error.value))
 
 
 @needs_the_bug
@@ -112,6 +153,13 @@ def test_a_loss_that_changes_no_offset_raises(value, says):
     ("value", "path"),
     [
         (PYTZ, "draft"),
+        (datetime(2026, 1, 5, tzinfo=HomeMade()), "draft"),
+        (datetime(2026, 1, 5, tzinfo=NeedsADate()), "draft"),
+        (MORNING.replace(tzinfo=labelled(NEW_YORK.key, "local")), "draft"),
+        (numpy.array([None, WINTER], dtype=object), "draft[1]"),
+        (numpy.array([datetime(2026, 1, 5)], dtype=object), "draft[0]"),
+        (Enum("Slot", {"NINE": PYTZ}).NINE, "draft.value"),
+        (OldModel(at=PYTZ), "draft.at"),
         (MORNING.replace(tzinfo=dateutil.tz.gettz(NEW_YORK.key)), "draft"),
         (pendulum.instance(MORNING), "draft"),
         (pandas.Timestamp(MORNING), "draft"),
@@ -151,6 +199,10 @@ def test_a_write_that_would_lose_a_zone_raises(value, path):
         Packs(snooze_until=REPEATED),
         Excluded(at=MORNING),
         pandas.NaT,
+        datetime(2026, 1, 5, tzinfo=HomeMade(0)),
+        datetime.max.replace(tzinfo=timezone.utc),
+        numpy.array([1, 2]),
+        [ValueError(PYTZ), NEW_YORK],
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -159,26 +211,209 @@ def test_a_value_that_loses_nothing_passes(value):
 
 
 def test_it_sees_input_an_interrupt_an_async_run_and_another_saver():
-    with pytest.raises(ZoneLossError, match=r"of draft \("):
-        graph_of(lambda _: {}).invoke({"draft": PYTZ}, thread())
-    with pytest.raises(ZoneLossError, match=r"__interrupt__\[0\].value \("):
-        graph_of(lambda _: interrupt(PYTZ)).invoke({}, thread())
-    with pytest.raises(ZoneLossError, match=r"of log\[0\] \("):
-        asyncio.run(graph_of(lambda _: {"log": [PYTZ]}).ainvoke({}, thread()))
-    with SqliteSaver.from_conn_string(":memory:") as plain:
-        graph = graph_of(lambda _: {"draft": PYTZ}, SqliteSaver(plain.conn, serde=ZoneGuard()))
-        with pytest.raises(ZoneLossError, match=r"of draft \("):
-            graph.invoke({}, thread(), durability="exit")
+    with pytest.raises(ZoneLossError, match=r"of draft \("), ZoneGuard() as guard:
+        graph_of(guard, lambda _: {}).invoke({"draft": PYTZ}, thread())
+    with pytest.raises(ZoneLossError, match=r"__interrupt__\[0\].value \("), ZoneGuard() as guard:
+        graph_of(guard, lambda _: interrupt(PYTZ)).invoke({}, thread())
+    with pytest.raises(ZoneLossError, match=r"of log\[0\] \("), ZoneGuard() as guard:
+        asyncio.run(graph_of(guard, lambda _: {"log": [PYTZ]}).ainvoke({}, thread()))
+    with SqliteSaver.from_conn_string(":memory:") as saver:
+        with pytest.raises(ZoneLossError) as error, ZoneGuard() as saver.serde:
+            builder_of(lambda _: {"draft": PYTZ}).compile(saver).invoke({}, thread())
+        assert lost_places(error) == ["draft"]
 
 
-def test_over_zone_serializer_it_guards_what_that_leaves():
-    class Guard(ZoneGuard, ZoneSerializer):
-        pass
+def write_a_zone(_):
+    return {"draft": PYTZ}
 
-    assert Guard().dumps_typed(Draft(snooze_until=REPEATED))[0] == "msgpack"
-    for value in (PYTZ, AsText(snooze_until=WINTER)):
-        with pytest.raises(ZoneLossError):
+
+def ask(_):
+    interrupt("go on?")
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+def test_a_subgraph_that_writes_and_then_interrupts_runs_as_in_production(durability):
+    seen = []
+    subgraph = builder_of(write_a_zone, lambda state: ask(state) or seen.append(state["draft"]))
+    with pytest.raises(ZoneLossError) as error, ZoneGuard() as guard:
+        graph = graph_of(guard, subgraph.compile())
+        for given in ({}, Command(resume="yes")):
+            graph.invoke(given, thread(), durability=durability)
+    assert lost_places(error) == ["draft"]
+    assert [*map(facets, seen)] == [("2026-01-05T09:00:00+00:00", None, 0)]
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_a_stream_that_is_left_at_the_interrupt_is_finished(durability, encrypted):
+    other = graph_of(None, write_a_zone, ask).stream({}, thread())
+    next(other)
+    with pytest.raises(ZoneLossError, match=r"of draft \("), ZoneGuard() as guard:
+        serde = EncryptedSerializer.from_pycryptodome_aes(guard, key=b"k" * 16)
+        graph = graph_of(serde if encrypted else guard, write_a_zone, ask)
+        stream = graph.stream({}, thread(), durability=durability)
+        while "__interrupt__" not in next(stream):
+            pass
+    assert "__interrupt__" in next(other)  # another saver's stream is left alone
+
+
+@pytest.mark.parametrize(("closed", "says"), [(True, r"of draft \("), (False, "still to come")])
+def test_an_async_stream_that_is_left_open_is_no_pass(closed, says):
+    async def leave_early():
+        with ZoneGuard() as guard:
+            stream = graph_of(guard, write_a_zone, ask).astream({}, thread(), durability="exit")
+            await anext(stream)
+            if closed:
+                async with aclosing(stream):
+                    pass
+
+    with pytest.raises(ZoneLossError, match=says):
+        asyncio.run(leave_early())
+
+
+def test_it_names_the_field_in_a_node_cache():
+    with pytest.raises(ZoneLossError) as error, ZoneGuard() as guard:
+        builder = builder_of(lambda _: {"log": [], "draft": [PYTZ]}, cache_policy=CachePolicy())
+        builder.compile(cache=InMemoryCache(serde=guard)).invoke({})
+    assert lost_places(error) == ["draft[0]"]
+
+
+def test_it_names_each_place_once_and_a_long_list_hides_no_other_field():
+    shared = [PYTZ] * 12
+    with pytest.raises(ZoneLossError) as error, ZoneGuard() as guard:
+        graph = graph_of(guard, lambda _: {"log": shared, "draft": shared}, lambda state: {})
+        graph.invoke({}, thread())
+    expected = [f"{field}[{n}]" for field in ("draft", "log") for n in range(10)]
+    assert sorted(lost_places(error)) == expected
+    assert " and 4 more." in str(error.value)
+
+
+def test_the_copy_that_strict_mode_makes_reports_from_another_thread():
+    guard = ZoneGuard(allowed_msgpack_modules=None)
+    copy = guard.with_msgpack_allowlist([Data])
+    assert copy is not guard
+    with pytest.raises(ZoneLossError, match=r"of at \("), guard, ThreadPoolExecutor() as pool:
+        pool.submit(copy.dumps_typed, Data(PYTZ)).result()
+    with guard:  # a later block starts clean
+        copy.dumps_typed("fine")
+
+
+def test_a_block_that_saw_no_write_is_an_error():
+    with pytest.raises(ZoneLossError, match=r"saw no write.*serde=guard"), ZoneGuard():
+        graph_of(None, write_a_zone).invoke({}, thread())
+
+
+@pytest.mark.parametrize(
+    ("written", "error", "expected"),
+    [([], KeyError, KeyError), ([PYTZ], KeyError, ZoneLossError), ([PYTZ], SystemExit, SystemExit)],
+)
+def test_the_blocks_own_error_gets_out_unless_it_would_hide_a_loss(written, error, expected):
+    with pytest.raises(expected), ZoneGuard() as guard:
+        for value in written:
+            guard.dumps_typed(value)
+        raise error
+
+
+def test_a_write_that_cannot_be_checked_goes_on_and_is_no_pass():
+    class Unreadable(ZoneGuard):
+        def loads_typed(self, data):
+            raise KeyError("no reader")
+
+    with pytest.raises(ZoneLossError, match=r"cannot tell.*no reader"), Unreadable() as guard:
+        written = guard.dumps_typed([PYTZ])
+    assert written[0] == "msgpack"
+
+
+def test_without_a_block_the_write_raises_and_is_logged(caplog):
+    with pytest.raises(ZoneLossError, match=r"of the value \(Europe/London\)") as error:
+        ZoneGuard().dumps_typed(PYTZ)
+    assert [(one.levelname, one.message) for one in caplog.records] == [("ERROR", str(error.value))]
+    assert ZoneGuard(pickle_fallback=True).dumps_typed([PYTZ, 1j])[0] == "pickle"
+
+
+def test_over_zone_serializer_it_guards_what_that_leaves_and_does_not_advise_it():
+    write([Draft(snooze_until=REPEATED), {REPEATED, MORNING}, REPEATED.replace(tzinfo=None)], Guard)
+    local = MORNING.replace(tzinfo=labelled(NEW_YORK.key, "local"))
+    for value in (PYTZ, AsText(snooze_until=WINTER), local, [MORNING, {MORNING: 1}]):
+        with pytest.raises(ZoneLossError, match="Ways out: store a plain datetime") as error:
+            write(value, Guard)
+        assert "ZoneSerializer" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("sent", "got"),
+    [
+        (MORNING, MORNING.replace(tzinfo=ZoneInfo("America/Toronto"))),
+        (MORNING, MORNING.replace(minute=1)),
+        (REPEATED, REPEATED.replace(fold=0)),
+        (REPEATED.replace(tzinfo=None), REPEATED.replace(tzinfo=None, fold=0)),
+        (MORNING, pack(MORNING) | {"zone": "America/Toronto"}),
+        (MORNING, pack(MORNING.replace(minute=1))),
+        (MORNING, {"instant": MORNING.isoformat(), "zone": NEW_YORK.key}),
+        (MORNING.replace(tzinfo=labelled(NEW_YORK.key, None)), pack(MORNING) | {"zone": None}),
+    ],
+)
+def test_another_zone_key_wall_clock_or_fold_is_a_loss(sent, got):
+    class Altering(ZoneGuard):
+        def loads_typed(self, data):
+            return [got, sent]  # the right value in another place is no excuse
+
+    with pytest.raises(ZoneLossError) as error:
+        Altering().dumps_typed([sent, sent])
+    assert lost_places(error) == ["[0]"]
+
+
+class Wraps(pydantic.BaseModel, extra="allow"):
+    inner: Any
+    keep: bool
+
+    @pydantic.model_serializer
+    def _all(self):
+        return {"when": pack(self.inner.at) if self.keep else "soon"}
+
+
+def test_an_object_that_is_kept_in_one_place_is_still_lost_in_another():
+    shared = Data(MORNING)
+    with pytest.raises(ZoneLossError) as error:
+        write([Wraps(inner=shared, keep=True), Wraps(inner=shared, keep=False)])
+    assert lost_places(error) == ["draft[1].inner.at"]
+
+
+class Peer(pydantic.BaseModel):
+    at: datetime
+    peers: list = []
+
+    @pydantic.field_serializer("peers")
+    def _count(self, peers):
+        return len(peers)
+
+
+@pytest.mark.parametrize("shape", ["a set", "objects that refer to each other"])
+def test_its_work_is_linear(shape, monkeypatch):
+    def work(size):
+        value = {MORNING + timedelta(hours=n) for n in range(size)}
+        if shape != "a set":
+            value = [Peer(at=at) for at in value]
+            for one in value:
+                one.peers = value
+        calls.clear()
+        with suppress(ZoneLossError):
             Guard().dumps_typed(value)
+        return len(calls)
+
+    calls, children = [], guard_module._children
+    monkeypatch.setattr(guard_module, "_children", lambda v: calls.append(1) or children(v))
+    assert 0 < work(200) <= 11 * work(20)
+
+
+def test_a_cycle_that_comes_back_as_a_cycle_ends():
+    class Relinking(Guard):
+        def loads_typed(self, data):
+            return value
+
+    value = Peer(at=MORNING)
+    value.peers = [value]
+    assert Relinking().dumps_typed(value)[0] == "msgpack"
 
 
 def test_the_file_works_copied_alone(tmp_path):
