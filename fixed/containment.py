@@ -19,6 +19,7 @@ from typing import Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo
 
 __all__ = ["ContainmentError", "OffsetMismatchError", "Packed", "pack", "recover", "unpack"]
+__version__ = "0.2.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
 
 UTC = timezone.utc  # datetime.UTC needs Python 3.11
 Policy = Literal["raise", "keep_instant", "keep_wall"]
@@ -71,11 +72,11 @@ class OffsetMismatchError(ContainmentError):
 def pack(value: datetime) -> Packed:
     """Return a payload from which `unpack` restores `value`, or refuse with a reason."""
     if type(value) is datetime and type(tz := value.tzinfo) is ZoneInfo and (key := tz.key):
-        zone = _zone(key, "value's zone")
+        zone = _zone(key, _OWN_ZONE)
         if zone is tz:  # the very rules that unpack will use, so there is nothing to check
             return {"instant": value.isoformat(), "zone": key, "fold": value.fold}
     fixed = _with_fixed_offset(value, "value")
-    zone = _zone(_key_of(value), "value's zone")
+    zone = _zone(_key_of(value), _OWN_ZONE)
     local = _attach(fixed, zone, value.fold)
     if local is None:
         raise OffsetMismatchError(
@@ -201,6 +202,7 @@ def _mismatch(field: str, fixed: datetime, zone: ZoneInfo, fold: int) -> str:
 
 # Reading input
 
+_OWN_ZONE = "value's zone"  # the field of a key that nobody typed
 _POLICIES = get_args(Policy)
 _LONGEST_TEXT = 100  # about three times the longest real key or instant
 _NO_LOCAL_OFFSET = ("Z", "z", "-00", "-0000", "-00:00", "-00:00:00")
@@ -236,10 +238,12 @@ def _without_brackets(text: str, zone: ZoneInfo, field: str) -> str:
     if match["zone"] and match["zone"].lower() != zone.key.lower():
         raise ContainmentError(
             f"{field}: its text names the zone {match['zone']!r}, but zone is {zone.key!r}. "
-            "Correct the one that is wrong."
+            "Use one name in both places, also if the two are names of one zone."
         )
-    for tag in re.findall(r"\[!(.*?)\]", match["tags"]):
-        if tag not in ("u-ca=iso8601", "u-ca=gregory"):
+    for critical, tag in re.findall(r"\[(!?)(.*?)\]", match["tags"]):
+        if tag.startswith("_"):  # RFC 9557 has a reader refuse an experiment that it is no part of
+            raise ContainmentError(f"{field}: the tag {tag!r} is experimental. Remove it.")
+        if critical and tag not in ("u-ca=iso8601", "u-ca=gregory"):
             raise ContainmentError(f"{field}: a datetime cannot hold the critical tag {tag!r}.")
     return text[:start]
 
@@ -363,10 +367,10 @@ def _zone(key: object, field: str) -> ZoneInfo:
     if _WELL_FORMED.fullmatch(key.strip()):
         with suppress(Exception):  # the list leaves out folders that are symbolic links
             return ZoneInfo(key.strip())
-    raise ContainmentError(f"{field}: {key!r} {_why_no_zone(wanted)}")
+    raise ContainmentError(f"{field}: {key!r} {_why_no_zone(wanted, field == _OWN_ZONE)}")
 
 
-def _why_no_zone(wanted: str) -> str:
+def _why_no_zone(wanted: str, is_own_zone: bool) -> str:
     use_a_key = "Use an IANA key such as 'America/New_York'"
     if wanted.startswith(("/", ".", "~")) or ".." in wanted or "\\" in wanted:
         return f"looks like a path. {use_a_key}"
@@ -376,6 +380,11 @@ def _why_no_zone(wanted: str) -> str:
     if inside := sorted(_KEYS[k] for k in _KEYS if k.startswith(wanted.rstrip("/") + "/")):
         return f"is a folder of zones, not a zone. Use a full key such as {inside[0]!r}"
     unknown, typed = "is not a known IANA key.", wanted.replace(" ", "_")
+    if is_own_zone or wanted in ("local", "localtime"):
+        return (
+            f"{unknown} It is only a label, such as ZoneInfo.from_file and tzlocal give a zone. "
+            f"{use_a_key}, as in value.astimezone(ZoneInfo(key))"
+        )
     near = [k for k in _KEYS if "/" in k and (k == typed or k.endswith(f"/{typed}"))]
     if not near and re.fullmatch(r"[a-z]{1,5}", wanted):
         return f"{unknown} An abbreviation is not a zone. {use_a_key}"

@@ -29,6 +29,14 @@ def new_database(server):
     return f"{server.rpartition('/')[0]}/{name}"
 
 
+def new_schema(server):
+    """Much quicker than a database."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {name}")
+    return f"{server}?options=-csearch_path%3D{name}"
+
+
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
 def db(request, tmp_path):
     kind, address = SqliteSaver, str(tmp_path / "checkpoints.sqlite")

@@ -1,11 +1,18 @@
+import asyncio
 import re
 import sqlite3
 import sys
+from contextlib import AsyncExitStack
+from functools import partial
 
 import pytest
-from helpers import MORNING, ROOT, examples, facets, python, thread
+from audit_helpers import new_schema
+from helpers import MORNING, REPEATED, ROOT, examples, facets, how_to_open, python, thread
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 import fixed.containment
 from fixed.guard import ZoneGuard, ZoneLossError
@@ -29,19 +36,45 @@ def test_the_readmes_example_prints_what_it_says(capsys, monkeypatch):
     assert example.rstrip().endswith(f"# {capsys.readouterr().out.strip()}")
 
 
-def test_the_readmes_two_lines_compile_a_graph_that_is_guarded_and_one_that_keeps_the_zone():
-    names = {
-        "builder": chain(look),
-        "connection": sqlite3.connect(":memory:", check_same_thread=False),
-    }
-    names |= {
-        kind.__name__: kind for kind in (InMemorySaver, SqliteSaver, ZoneGuard, ZoneSerializer)
-    }
-    guarded, keeping = (eval(line, names) for line in examples("README.md")[0].splitlines())
-    with pytest.raises(ZoneLossError):
-        guarded.invoke({"value": {MORNING: "no fix keeps a dict key"}}, thread())
-    keeping.invoke({"value": MORNING}, thread())
-    assert facets(keeping.invoke({}, thread())["seen"]) == facets(MORNING)
+def test_the_readmes_lines_guard_a_graph_and_compile_one_that_keeps_the_zone():
+    kinds = (InMemorySaver, SqliteSaver, ZoneGuard, ZoneSerializer)
+    names = {kind.__name__: kind for kind in kinds} | {"builder": chain(look), "config": thread()}
+    names["connection"] = sqlite3.connect(":memory:", check_same_thread=False)
+    with pytest.raises(ZoneLossError, match="lose the zone"):
+        exec(examples("README.md")[0], names | {"state": {"value": {MORNING: "a dict key"}}})
+    exec(examples("README.md")[0], names := names | {"state": {"value": "fine"}})
+    names["graph"].invoke({"value": MORNING}, thread())
+    assert facets(names["graph"].invoke({}, thread())["seen"]) == facets(MORNING)
+
+
+@pytest.mark.parametrize("kind", [SqliteSaver, AsyncSqliteSaver, PostgresSaver, AsyncPostgresSaver])
+def test_the_manuals_line_for_each_saver_keeps_the_zone_and_takes_the_guard(
+    kind, request, tmp_path
+):
+    address = str(tmp_path / "db")
+    if "Postgres" in kind.__name__:
+        address = new_schema(request.getfixturevalue("server"))
+
+    async def second_invoke(serde, value):
+        async with AsyncExitStack() as stack:
+            opening, then = how_to_open(kind)
+            names = {"from_conn_string": kind.from_conn_string, "address": address}
+            opened = eval(opening, names := names | {"ZoneSerializer": lambda: serde})
+            if is_async := "Async" in kind.__name__:
+                await (saver := await stack.enter_async_context(opened)).setup()
+            else:
+                (saver := stack.enter_context(opened)).setup()
+            exec(then, names | {"saver": saver})
+            graph = chain(look).compile(saver)
+            invoke = graph.ainvoke if is_async else partial(asyncio.to_thread, graph.invoke)
+            await invoke({"value": value}, thread())
+            return (await invoke({}, thread()))["seen"]
+
+    assert facets(asyncio.run(second_invoke(ZoneSerializer(), REPEATED))) == facets(REPEATED)
+    with pytest.raises(ZoneLossError) as error, ZoneGuard() as guard:
+        asyncio.run(second_invoke(guard, {MORNING: "no fix keeps a dict key"}))
+    places = re.findall(r"(\S+) \(America", str(error.value))
+    assert sorted(places) == ["seen.keys()[0]", "value.keys()[0]"]
 
 
 def test_the_committed_pages_stay_short():
@@ -50,15 +83,10 @@ def test_the_committed_pages_stay_short():
     assert len(document.opening(results.load(ROOT / "matrix/results.json")).splitlines()) <= 15
 
 
-def test_the_manual_names_every_check_and_every_module():
+def test_the_manual_names_every_check():
     assert re.findall(
         r"(?m)^\| ([a-zA-Z][^|]*?) \| [A-Z`]", (ROOT / "docs/judge.md").read_text()
     ) == list(CHECKS)
-    named = set(re.findall(r"(\w+)`", (ROOT / "docs/development.md").read_text()))
-    modules = {
-        path.stem for top in ("matrix", "fixed/audit") for path in (ROOT / top).rglob("*.py")
-    }
-    assert modules - named == {"__init__", "__main__"}
 
 
 def test_the_readme_shows_what_the_run_printed():

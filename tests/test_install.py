@@ -1,6 +1,8 @@
 """The installed package, outside the checkout."""
 
 import shutil
+import tomllib
+from importlib.metadata import distributions
 
 import pytest
 from helpers import HAS_THE_BUG, ROOT, commit_all, python
@@ -40,3 +42,28 @@ def test_the_commands_work_from_any_folder(kind, checkout, tmp_path):
         assert run("langgraph-dst-matrix").returncode == 0
         assert {path.name for path in elsewhere.iterdir()} == {"RESULTS.md", "results.json"}
         assert "passes all" in (elsewhere / "RESULTS.md").read_text()
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git URL"])
+def test_the_light_distribution_brings_the_three_files_and_no_harness(kind, checkout, tmp_path):
+    if kind == "wheel":
+        index.uv("build", "--wheel", "--out-dir", tmp_path, checkout / "fixed")
+        source = next(tmp_path.glob("*.whl"))
+    else:
+        source = f"{commit_all(checkout)}#subdirectory=fixed"
+    venv, oldest = tmp_path / "venv", shutil.which("python3.10") or index.interpreter()
+    if python("--version", executable=oldest).returncode:  # a version manager's empty stand-in
+        oldest = index.interpreter()
+    index.uv("venv", "--no-project", "--python", oldest, venv)
+    index.uv("pip", "install", "--python", venv, source)
+    code = "from langgraph_dst.fixed import containment as a, guard as b, serializer as c\n"
+    code += "print(*{one.__version__ for one in (a, b, c)})"
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert python("-c", code, cwd=venv, executable=venv / "bin/python").stdout == f"{version}\n"
+    assert f"## {version}" in (ROOT / "CHANGELOG.md").read_text()
+    site = str(next(venv.glob("lib/*/site-packages")))
+    (light,) = distributions(name="langgraph-dst-fixed", path=[site])
+    assert (light.version, light.metadata["Requires-Python"]) == (version, ">=3.10")
+    assert light.requires == ["langgraph-checkpoint", "tzdata"]
+    modules = {file.stem for file in light.files if file.suffix == ".py"}
+    assert modules == {"__init__", "containment", "guard", "serializer"}

@@ -13,7 +13,17 @@ from typing import NamedTuple
 
 import pytest
 from audit_helpers import new_database
-from helpers import HAS_THE_BUG, NEW_YORK, REPEATED, ROOT, degraded, facets, reload, thread
+from helpers import (
+    HAS_THE_BUG,
+    NEW_YORK,
+    REPEATED,
+    ROOT,
+    degraded,
+    facets,
+    how_to_open,
+    reload,
+    thread,
+)
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.mongodb import MongoDBSaver
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -84,7 +94,10 @@ def open_saver(kind, request, stack):
     else:
         stock = stack.enter_context(kind.from_conn_string(address))
         getattr(stock, "setup", list)()
-        ours = kind(stock.client if kind is MongoDBSaver else stock.conn, serde=ZoneSerializer())
+        opening, then = how_to_open(kind)
+        names = {"from_conn_string": kind.from_conn_string, "address": address}
+        ours = stack.enter_context(eval(opening, names))
+        exec(then, {"saver": ours, "ZoneSerializer": ZoneSerializer})
     return BackEnd(partial(second_invoke, stock), partial(second_invoke, ours), address)
 
 

@@ -12,7 +12,18 @@ import pendulum
 import pydantic
 import pytest
 import pytz
-from helpers import MORNING, NEW_YORK, REPEATED, ROOT, alone, degraded, facets, reload, thread
+from helpers import (
+    MORNING,
+    NEW_YORK,
+    REPEATED,
+    ROOT,
+    alone,
+    degraded,
+    facets,
+    labelled,
+    reload,
+    thread,
+)
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from langchain_core.tools import tool
@@ -30,11 +41,6 @@ CASES = json.loads((ROOT / "tests/containment-cases.json").read_text())
 KEY, LONDON = NEW_YORK.key, ZoneInfo("Europe/London")
 PYTZ = pytz.timezone(KEY)
 GOOD = {"instant": "2026-03-07T09:00:00-05:00", "zone": KEY, "fold": 0}
-
-
-def labelled(rules, key):
-    with (files("tzdata") / "zoneinfo" / rules).open("rb") as file:
-        return ZoneInfo.from_file(file, key=key)
 
 
 def keyless(rules):
@@ -122,6 +128,8 @@ def test_every_spelling_of_utc_packs_as_utc(utc):
         (datetime(2026, 1, 5, tzinfo=keyless("Europe/London")), "without an IANA key"),
         (datetime(2026, 1, 5, tzinfo=labelled(KEY, "office")), "not a known IANA key"),
         (datetime(2026, 1, 5, tzinfo=labelled(KEY, "localtime")), "not a known IANA key"),
+        (datetime(2026, 1, 5, tzinfo=labelled(KEY, "local")), r"key\. It is only a label.*tzlocal"),
+        (datetime(2026, 1, 5, tzinfo=labelled(KEY, "mine")), r"key\. It is only a label"),
         (datetime(2026, 1, 5, tzinfo=tzinfo()), "no usable time"),
         (pandas.Timestamp("2026-03-07 09:00:00.000000001", tz=KEY), "nanoseconds.*floor"),
         (pandas.NaT, "no usable time"),
@@ -157,6 +165,12 @@ def test_pack_refuses_what_unpack_could_not_read(value):
         ({"zone": "Tokyo"}, "Did you mean 'Asia/Tokyo'"),
         ({"instant": "2026-03-07T09:00-05:00[America/Lima]"}, "America/Lima.*America/New_York"),
         ({"instant": "2026-03-07T09:00-05:00[!u-ca=hebrew]"}, "critical tag"),
+        ({"instant": "2026-03-07T09:00-05:00[America/New_York][_foo=bar]"}, "experimental"),
+        (
+            {"instant": "2026-03-07T09:00+05:30[Asia/Calcutta]", "zone": "Asia/Kolkata"},
+            r"Kolkata'\. Use one name in both places, also if the two are names of one zone\.$",
+        ),
+        ({"zone": "local"}, "only a label"),
         ({"instant": "2026-03-07T09:00-05:00[America/New_York"}, "brackets"),
         ({"zone": "America"}, "a folder"),
         ({"zone": "../../etc/passwd"}, "looks like a path"),
