@@ -11,7 +11,8 @@ from helpers import degraded, thread
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from fixed.audit.cli import main
+from fixed.audit import cli as audit_cli
+from fixed.migrate import cli as migrate_cli
 from matrix.probes.support.paths import chain
 
 MORNING, REPEATED = degraded(helpers.MORNING), degraded(helpers.REPEATED)
@@ -22,26 +23,21 @@ class Database(NamedTuple):
     saver: Any
 
 
-def new_database(server):
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{server.rpartition('/')[0]}/{name}"
-
-
-def new_schema(server):
-    """Much quicker than a database."""
+@pytest.fixture
+def schema(server):
+    """The URI of a new schema, which is much quicker to make than a database."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {name}")
-    return f"{server}?options=-csearch_path%3D{name}"
+        yield f"{server}?options=-csearch_path%3D{name}"
+        connection.execute(f"DROP SCHEMA {name} CASCADE")
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
 def db(request, tmp_path):
     kind, address = SqliteSaver, str(tmp_path / "checkpoints.sqlite")
     if request.param == "PostgreSQL":
-        kind, address = PostgresSaver, new_database(request.getfixturevalue("server"))
+        kind, address = PostgresSaver, request.getfixturevalue("schema")
     with kind.from_conn_string(address) as saver:
         saver.setup()
         yield Database(address, saver)
@@ -51,18 +47,24 @@ sqlite_only = pytest.mark.parametrize("db", ["SQLite"], indirect=True)
 postgres_only = pytest.mark.parametrize("db", ["PostgreSQL"], indirect=True)
 
 
-@pytest.fixture
-def audit(capsys):
+def _runner(main, capsys):
     def run(address, *options):
         status = main([str(address), *map(str, options)])
         out, err = capsys.readouterr()
-        return (
-            status,
-            [json.loads(x) for x in out.splitlines()] if "--json" in options else out,
-            err,
-        )
+        lines = [json.loads(line) for line in out.splitlines()] if "--json" in options else out
+        return status, lines, err
 
     return run
+
+
+@pytest.fixture
+def audit(capsys):
+    return _runner(audit_cli.main, capsys)
+
+
+@pytest.fixture
+def migrate(capsys):
+    return _runner(migrate_cli.main, capsys)
 
 
 def store(db, value, name="1"):
@@ -75,3 +77,27 @@ def execute(db, *statements):
     for statement in statements:
         db.saver.conn.execute(statement)
     db.saver.conn.commit()
+
+
+def as_role(db, privileges="SELECT"):
+    """The database's URI for a new role, whose password is p@ss."""
+    role, schema = f"role_{uuid.uuid4().hex}", db.address.rpartition("%3D")[2]
+    execute(
+        db, f"CREATE ROLE {role} LOGIN PASSWORD 'p@ss'", f"GRANT USAGE ON SCHEMA {schema} TO {role}"
+    )
+    if privileges:
+        execute(db, f"GRANT {privileges} ON ALL TABLES IN SCHEMA {schema} TO {role}")
+    return f"postgresql://{role}:p%40ss@{db.address.partition('@')[2]}"
+
+
+def rows(db):
+    """Every stored row, by table and thread."""
+    tables = ["checkpoints", "writes"]
+    if isinstance(db.saver, PostgresSaver):
+        tables = ["checkpoints", "checkpoint_blobs", "checkpoint_writes"]
+    found = {}
+    for table in tables:
+        for row in db.saver.conn.execute(f"SELECT * FROM {table}").fetchall():
+            thread, *rest = row.values() if isinstance(row, dict) else row
+            found.setdefault(thread, set()).add(repr((table, *rest)))
+    return found

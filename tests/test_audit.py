@@ -2,10 +2,9 @@
 
 import operator
 import sqlite3
-import uuid
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from functools import reduce
 from typing import Annotated, Any, TypedDict
 from zoneinfo import ZoneInfo
@@ -13,12 +12,12 @@ from zoneinfo import ZoneInfo
 import ormsgpack
 import pandas
 import pendulum
-import psycopg
 import pytest
-from audit_helpers import MORNING, REPEATED, new_database, postgres_only, sqlite_only, store
+from audit_helpers import MORNING, REPEATED, as_role, execute, postgres_only, sqlite_only, store
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, ROOT, degraded, facets, python, thread
 from langchain_core.messages import HumanMessage
+from langgraph.channels import EphemeralValue
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -28,6 +27,7 @@ from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import BaseModel
 
 from fixed.containment import pack, recover
+from fixed.serializer import ZoneSerializer
 from matrix import environments, releases
 from matrix.probes.support.paths import State, ask_then_look, chain
 
@@ -79,7 +79,8 @@ def test_it_agrees_with_get_state_inside_every_kind_of_value(db, audit):
         assert {one[key] for one in suspects} == {expected}
     status, text, _ = audit(db.address)
     assert status == 1
-    assert "not proof" in text and "docs/containment.md" in text
+    assert "not proof" in text
+    assert "docs/migration.md" in text
     assert "private" not in text and "America" not in text
 
 
@@ -123,7 +124,10 @@ def test_a_paused_thread_is_searched_and_still_resumes(db, audit):
 
 @pytest.mark.parametrize("durability", ["sync", "exit"])
 @pytest.mark.parametrize("frequency", [3, 100])
-def test_a_delta_channel_agrees_with_get_state_at_every_step(db, audit, frequency, durability):
+@pytest.mark.parametrize("named", [True, False])
+def test_a_delta_channel_agrees_with_get_state_at_every_step(
+    db, audit, frequency, durability, named
+):
     def extend(items, writes):
         return reduce(operator.add, writes, items)
 
@@ -131,6 +135,8 @@ def test_a_delta_channel_agrees_with_get_state_at_every_step(db, audit, frequenc
         items: Annotated[list, DeltaChannel(extend, snapshot_frequency=frequency)]
 
     def agree():
+        if not named:
+            execute(db, "UPDATE checkpoints SET metadata = '{\"step\": 1}'")
         held = sorted(value.isoformat() for value in graph.get_state(thread()).values["items"])
         assert sorted(one["value"] for one in audit(db.address, "--json")[1]) == held != []
 
@@ -143,6 +149,20 @@ def test_a_delta_channel_agrees_with_get_state_at_every_step(db, audit, frequenc
         agree()
     graph.update_state(checkpoints[1], {"items": [REPEATED]})
     agree()
+    graph.update_state(thread(), {"items": Overwrite([MORNING])})
+    for _ in range(4):  # past a snapshot, with no write since
+        graph.invoke({}, thread(), durability=durability)
+        agree()
+
+
+def test_an_ephemeral_value_that_is_gone_is_no_suspect(db, audit):
+    class Passing(TypedDict):
+        note: Annotated[Any, EphemeralValue]
+
+    graph = chain(lambda _: {"note": MORNING}, lambda _: {}, lambda _: {}, schema=Passing)
+    graph.compile(db.saver).invoke({}, thread())
+    assert audit(db.address)[0] == 0
+    assert audit(db.address, "--history")[0] == 1
 
 
 OLD_GRAPH = """
@@ -176,10 +196,10 @@ with kind.from_conn_string(os.environ["DB"]) as saver:
 
 @pytest.mark.parametrize("kind", ["SQLite", "PostgreSQL"])
 @pytest.mark.parametrize(("version", "saver"), [("1.0.1", "1.0.2"), ("2.0.0", "2.0.0")])
-def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_path, audit):
+def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_path, audit, migrate):
     address = tmp_path / "old.sqlite"
     if kind == "PostgreSQL":
-        address = new_database(request.getfixturevalue("server"))
+        address = request.getfixturevalue("schema")
     driver = "psycopg==3.2.1\npsycopg-binary==3.2.1\npsycopg-pool==3.2.2\n"
     text = f"{releases.lock(version).text}langgraph-checkpoint-postgres=={saver}\n{driver}"
     old = environments.ensure(releases.Lock(f"{version}-postgres", text))
@@ -189,11 +209,13 @@ def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_pat
     assert by_path(suspects)["value"] == written
     assert {one["value"] for one in suspects} == {written, "2026-03-07T10:00:00-05:00"}
     assert {one["reads_as_none"] for one in suspects} == {version == "1.0.1"}
-    assert ("reads each\nas None" in notes) == (version == "1.0.1")
+    assert ("old `json` wire type" in notes) == (version == "1.0.1")
     if kind == "SQLite":
         with SqliteSaver.from_conn_string(str(address)) as today:
             value = today.get_tuple(thread()).checkpoint["channel_values"]["value"]
         assert (value is None) == (version == "1.0.1")
+    status = migrate(address, "--zone", NEW_YORK.key, "--write")[0]
+    assert status == audit(address, "--history")[0] == (1 if version == "1.0.1" else 0)
 
 
 LONDON = ZoneInfo("Europe/London")
@@ -311,10 +333,45 @@ def test_a_class_that_a_value_names_is_not_imported(db, tmp_path):
 
 
 @sqlite_only
-def test_what_the_candidate_fix_stores_is_no_suspect(db, audit):
-    at = ext(3, "datetime", "datetime", MORNING.isoformat(), "fromisoformat", NEW_YORK.key, 0)
+@pytest.mark.parametrize(
+    ("text", "trailing", "status"),
+    [
+        (MORNING.isoformat(), [NEW_YORK.key, 0], 0),
+        (MORNING.isoformat(), [NEW_YORK.key, 0, "a later addition"], 0),
+        (REPEATED.isoformat(), [NEW_YORK.key, 1], 0),
+        ("2026-11-01T01:30:00", [None, 1], 0),
+        (REPEATED.isoformat(), [NEW_YORK.key, 0], 1),
+        (MORNING.isoformat(), [NEW_YORK.key, 2], 1),
+        (MORNING.isoformat(), [NEW_YORK.key, "0"], 1),
+        (MORNING.isoformat(), [NEW_YORK.key], 1),
+        (MORNING.isoformat(), [None, 0], 1),
+        (MORNING.isoformat(), ["Asia/Tokyo", 0], 1),
+        (MORNING.isoformat(), ["America", 0], 1),
+        (MORNING.isoformat(), ["/a/path" * 50, 0], 1),
+        ("2026-01-05T09:00:00+00:00", ["local", 0], 1),
+    ],
+)
+def test_a_stored_zone_counts_only_if_it_comes_back(db, audit, text, trailing, status):
+    at = ext(3, "datetime", "datetime", text, "fromisoformat", *trailing)
     overwrite_checkpoint(db, "msgpack", blob(at))
-    assert audit(db.address)[0] == 0
+    assert audit(db.address)[0] == status
+    read = ZoneSerializer().loads_typed(("msgpack", ormsgpack.packb(at)))
+    assert isinstance(read.tzinfo, timezone) == (status == 1)
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"instant": MORNING, "zone": "local", "fold": 0},
+        {"instant": MORNING, "zone": None, "fold": 0},
+        {"instant": MORNING, "zone": NEW_YORK.key},
+        {"other": MORNING, "zone": NEW_YORK.key, "fold": 0},
+    ],
+)
+def test_a_dict_that_only_resembles_xbstacks_workaround_hides_nothing(db, audit, fields):
+    store(db, fields)
+    assert audit(db.address)[0] == 1
 
 
 def test_control_characters_stay_inert(db, audit):
@@ -328,14 +385,9 @@ def test_control_characters_stay_inert(db, audit):
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg"])
 def test_a_role_with_only_select_is_enough(db, audit, scheme):
     store(db, MORNING)
-    role = f"reader_{uuid.uuid4().hex}"
-    with psycopg.connect(db.address, autocommit=True) as connection:
-        connection.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'p@ss'")
-        connection.execute(f"ALTER ROLE {role} SET default_transaction_read_only = on")
-        address = f"{scheme}://{role}:p%40ss@{db.address.partition('@')[2]}"
-        assert "permission denied" in audit(address)[2]
-        connection.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
-    assert audit(address, "--history")[0] == 1
+    assert "permission denied" in audit(as_role(db, privileges=None))[2]
+    address = as_role(db).replace("postgresql", scheme)
+    assert audit(f"{address}%20-cdefault_transaction_read_only%3Don", "--history")[0] == 1
 
 
 def test_a_server_without_checkpoint_tables_gets_one_line(server, audit):

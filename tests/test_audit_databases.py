@@ -1,5 +1,6 @@
 """Databases as people really have them: none is refused wrongly or called clean unread."""
 
+import re
 import sys
 import uuid
 from datetime import UTC
@@ -7,9 +8,9 @@ from datetime import UTC
 import ormsgpack
 import psycopg
 import pytest
-from audit_helpers import MORNING, Database, execute, postgres_only, sqlite_only, store
+from audit_helpers import MORNING, Database, as_role, execute, postgres_only, sqlite_only, store
 from Crypto.Cipher import AES
-from helpers import python
+from helpers import closed_port, python
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
@@ -20,38 +21,51 @@ from matrix import environments, releases
 from matrix.releases import Lock
 
 
-def reader_of(db):
-    role = f"reader_{uuid.uuid4().hex}"
-    grant = f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}"
-    execute(db, f"CREATE ROLE {role} LOGIN PASSWORD 'p'", grant)
-    return f"postgresql://{role}:p@{db.address.partition('@')[2]}"
-
-
 @postgres_only
 @pytest.mark.parametrize("table", ["checkpoints", "checkpoint_blobs", "checkpoint_writes"])
 def test_row_level_security_is_an_error(db, audit, table):
     store(db, MORNING)
     execute(db, f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY")
-    status, text, error = audit(reader_of(db))
+    status, text, error = audit(as_role(db))
     assert (status, text, error.count("\n")) == (2, "", 1)
     assert "row-level security" in error and table in error
 
 
 @postgres_only
-def test_checkpoints_in_another_schema_are_named_and_can_be_selected(db, audit):
-    execute(db, 'CREATE SCHEMA "My App"')
-    with PostgresSaver.from_conn_string(db.address) as saver:
-        saver.conn.execute('SET search_path = "My App"')
-        saver.setup()
-        assert audit(db.address)[0] == 0  # both are empty
-        store(db._replace(saver=saver), MORNING)
-    for address in (db.address, reader_of(db)):
-        status, _, error = audit(address)
-        assert (status, "schema=My%20App" in error) == (2, True)
-    assert audit(f"{db.address}?schema=My%20App")[0] == 1
-    assert audit(f"{db.address}?schema=my_typo")[0] == 2
-    store(db, "fine")
-    assert "may hold checkpoints: the schema My App" in audit(db.address)[1]
+def test_checkpoints_in_another_schema_are_named_and_can_be_selected(db, audit, server):
+    name, plain = db.address.rpartition("%3D")[2], as_role(db).partition("?")[0]
+    execute(db, f'ALTER SCHEMA {name} RENAME TO "My App"', 'SET search_path = "My App"')
+    execute(db, f"CREATE SCHEMA {name}")
+    try:
+        with PostgresSaver.from_conn_string(db.address) as saver:
+            saver.setup()
+            assert audit(db.address)[0] == 0  # both are empty
+            store(db, MORNING)
+            store(db._replace(saver=saver), "fine")
+        for address in (server, plain):
+            status, _, error = audit(address)
+            assert status == 2
+            assert "schema=My%20App" in error
+        assert audit(f"{server}?schema=My%20App")[0] == 1
+        assert audit(f"{server}?schema=my_typo")[0] == 2
+        assert "may hold checkpoints: the schema My App" in audit(db.address)[1]
+    finally:
+        execute(db, 'DROP SCHEMA "My App" CASCADE')
+
+
+@postgres_only
+def test_sqlalchemys_spellings_of_options_and_host_work(db, audit):
+    store(db, MORNING)
+    user, place, name, schema = re.fullmatch(r"(.*@)(.*)(/.*)\?.*%3D(.*)", db.address).groups()
+    options = f"options=-c+search_path%3D{schema}+-c+timezone%3DUTC"
+    assert audit(f"{user}{place}{name}?{options}")[0] == 1
+    assert audit(f"{user}{name}?host={place}&{options}")[0] == 1
+    assert audit(f"{user}{name}?host=127.0.0.1:{closed_port()}&host={place}&{options}")[0] == 1
+    conninfo, _ = postgres_address.parse(f"{user}{name}?host=::1&options=-ctimezone%3DEtc/GMT+5")
+    assert conninfo_to_dict(conninfo).items() >= {
+        ("host", "::1"),
+        ("options", "-ctimezone=Etc/GMT+5"),
+    }
 
 
 @sqlite_only
@@ -65,7 +79,7 @@ def test_every_summary_says_what_was_not_counted(db, audit, value, options):
 
 @sqlite_only
 @pytest.mark.parametrize("bad", ["CAST(x'ff41' AS TEXT)", "x'ff41'"])
-def test_a_thread_id_that_is_not_utf_8_is_audited_like_any_other(db, audit, bad):
+def test_a_thread_id_that_is_not_utf_8_is_audited_like_any_other(db, audit, migrate, bad):
     for name in "az":
         store(db, MORNING, name)
     for table in ("checkpoints", "writes"):
@@ -74,9 +88,11 @@ def test_a_thread_id_that_is_not_utf_8_is_audited_like_any_other(db, audit, bad)
     counts = [sum(one["thread_id"] == name for one in suspects) for name in ("\udcffA", "z")]
     assert (status, counts[0]) == (1, counts[1])
     assert "thread \\udcffA" in audit(db.address)[1]
+    assert migrate(db.address, "--zone", "America/New_York", "--write")[0] == 0
+    assert audit(db.address, "--history")[0] == 0
 
 
-def test_so_is_one_in_a_postgresql_database_that_checks_no_encoding(server, audit):
+def test_so_is_one_in_a_postgresql_database_that_checks_no_encoding(server, audit, migrate):
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name} ENCODING 'SQL_ASCII' TEMPLATE template0")
@@ -89,6 +105,8 @@ def test_so_is_one_in_a_postgresql_database_that_checks_no_encoding(server, audi
         for table in ("checkpoints", "checkpoint_blobs"):
             execute(db, f"UPDATE {table} SET thread_id = E'\\xff' WHERE thread_id = 'a'")
     assert [one["thread_id"] for one in audit(address, "--json")[1]] == ["z", "\udcff"]
+    assert migrate(address, "--zone", "America/New_York", "--write")[0] == 0
+    assert audit(address, "--history")[0] == 0
 
 
 def test_a_row_of_an_unexpected_shape_is_unreadable_and_ends_nothing(db, audit):
@@ -139,7 +157,7 @@ if sys.argv[2] == "before it had writes":
 
 
 @pytest.mark.parametrize("age", ["as it is", "before it had writes"])
-def test_it_reads_what_langgraph_0_1_wrote(age, tmp_path, audit):
+def test_it_reads_what_langgraph_0_1_wrote(age, tmp_path, audit, migrate):
     companions = releases.lock("1.0.0").text.replace("langgraph-checkpoint==1.0.0", "")
     old = environments.ensure(Lock("langgraph-0.1", f"{companions}langgraph==0.1.19\n"))
     python("-c", LANGGRAPH_0_1, tmp_path / "old", age, executable=old.python)
@@ -150,6 +168,9 @@ def test_it_reads_what_langgraph_0_1_wrote(age, tmp_path, audit):
     )
     sources = {one["source"] for one in audit(tmp_path / "old", "--json", "--history")[1]}
     assert sources == ({"state", "write"} if age == "as it is" else {"state"})
+    status, text, _ = migrate(tmp_path / "old", "--zone", "Asia/Tokyo", "--write")
+    assert status == 1
+    assert "Left: it is in the old json wire type" in text
 
 
 @pytest.mark.parametrize(
@@ -184,7 +205,7 @@ def test_tls_is_never_weakened(server, audit, options, mode):
 
 
 @postgres_only
-def test_uuid_columns_are_read(db, audit):
+def test_uuid_columns_are_read(db, audit, migrate):
     name = str(uuid.uuid4())
     store(db, MORNING, name)
     columns = {
@@ -196,6 +217,8 @@ def test_uuid_columns_are_read(db, audit):
         execute(db, *(f"ALTER TABLE {table} ALTER {n} TYPE uuid USING {n}::uuid" for n in names))
     for options in ([], ["--thread", name]):
         assert [one["thread_id"] for one in audit(db.address, "--json", *options)[1]] == [name]
+    assert migrate(db.address, "--zone", "America/New_York", "--write")[0] == 0
+    assert audit(db.address, "--history")[0] == 0
 
 
 @sqlite_only
@@ -219,15 +242,17 @@ def test_every_thread_that_is_named_is_audited(db, audit):
 
 PEAK = """
 import resource, sys
-from fixed.audit.cli import main
-main(sys.argv[1:])
+from fixed.audit import cli as audit
+from fixed.migrate import cli as migrate
+audit.main(sys.argv[1:])
+migrate.main([*sys.argv[1:], "--zone", "America/New_York", "--write"])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 print(peak // (2**20 if sys.platform == "darwin" else 2**10))
 """
 
 
 @pytest.mark.parametrize("spread", ["over threads", "in one checkpoint"])
-def test_heavy_pending_writes_are_all_searched_in_little_memory(db, spread):
+def test_heavy_pending_writes_are_all_searched_and_migrated_in_little_memory(db, spread):
     at = {"thread_id": "z", "checkpoint_ns": ""}
     heavy, blank = [b"x" * 1_000_000, MORNING], empty_checkpoint()
     for number in range(300):  # light rows first, so that nothing can be learned from them
@@ -239,9 +264,11 @@ def test_heavy_pending_writes_are_all_searched_in_little_memory(db, spread):
             db.saver.put({"configurable": at}, blank, {}, {}), [("value", heavy)], str(number)
         )
     store(db, heavy, "heavy state")
+    db.saver.conn.close()
     # Through a shell, because a child's peak starts from its parent's size.
     done = python(
         "-c", '"$0" -c "$1" "$2"; true', sys.executable, PEAK, db.address, executable="sh"
     )
     assert done.stdout.startswith("251 suspects"), done.stderr
+    assert re.search("Changed 25[34] values", done.stdout), done.stderr
     assert int(done.stdout.splitlines()[-1]) < 200

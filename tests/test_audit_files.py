@@ -1,4 +1,4 @@
-"""How the audit opens what it is given, and that it leaves it as it was."""
+"""How the audit and the migration open a SQLite file, and what they leave beside it."""
 
 import os
 import shutil
@@ -21,10 +21,14 @@ from fixed.audit.report import Report
 from matrix.probes.support.paths import chain
 
 NOBODY = 65534
+ZONE = ("--zone", "America/New_York")
 # Import first: the other user may have no way into the interpreter's folder.
 UNPRIVILEGED = f"""
 import locale, os, sqlite3, sys
 from fixed.audit.cli import main
+from fixed.migrate.cli import main as migrate
+from fixed.audit.zones import named
+zone = named('America/New_York')
 if os.geteuid() == 0:
     os.setgroups([]); os.setgid({NOBODY}); os.setuid({NOBODY})
 """
@@ -76,6 +80,8 @@ def audit_leaving_no_trace(file, read_only=False):
     before = contents(file.parent)
     done = python("-c", UNPRIVILEGED + "sys.exit(main())", file, TMPDIR="/tmp")
     assert (done.returncode, done.stderr) == (1, "")
+    preview = python("-c", UNPRIVILEGED + "sys.exit(migrate())", file, *ZONE, TMPDIR="/tmp")
+    assert (preview.returncode, preview.stderr) == (1, "")
     assert contents(file.parent) == before
     return done.stdout
 
@@ -104,6 +110,29 @@ def test_a_running_applications_newest_commits_are_seen_and_its_writes_go_on(fil
             write("during the audit")
             assert "during the audit" not in {one.thread for one in checkpoints}
         assert "during the audit" in audit_leaving_no_trace(file)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
+def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file):
+    file.parent.chmod(0o777)
+    file.chmod(0o666)
+    before, another_user = contents(file.parent), UNPRIVILEGED.replace(str(NOBODY), str(NOBODY - 1))
+    refused = python("-c", f"{another_user}sys.exit(migrate())", file, *ZONE, "--write")
+    assert refused.returncode == 2
+    assert "Run --write as that user" in refused.stderr
+    assert contents(file.parent) == before
+    die = "import os; from fixed.migrate import cli; cli.Summary.add = lambda *_: os._exit(9)"
+    assert python("-c", f"{die}; cli.main()", file, *ZONE, "--write").returncode == 9  # as root
+    assert [path.stat().st_uid for path in file.parent.iterdir()] == [NOBODY] * 3
+    with application(file):
+        assert python("-c", f"{UNPRIVILEGED}sys.exit(migrate())", file, *ZONE).returncode == 0
+
+
+def test_a_migration_refuses_a_read_only_file_before_it_makes_any_other(file, migrate):
+    file.chmod(0o444)
+    before = contents(file.parent)
+    assert migrate(file, *ZONE, "--write") == (2, "", f"error: {file} is read-only\n")
+    assert contents(file.parent) == before
 
 
 def test_a_link_is_followed_to_the_log(file, tmp_path):

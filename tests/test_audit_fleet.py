@@ -2,16 +2,22 @@
 
 import os
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import reduce
+from types import SimpleNamespace
+from typing import Annotated, Any, TypedDict
 
 import pytest
-from audit_helpers import MORNING, execute, sqlite_only, store
+from audit_helpers import MORNING, execute, postgres_only, sqlite_only, store
 from helpers import MORNING as ZONED
 from helpers import thread
+from langgraph.channels.delta import DeltaChannel
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, Send
+from langgraph.types import Command, Overwrite, Send
+from pydantic import BaseModel
 
-from fixed.audit import zone_table
+from fixed.audit import triage, zone_table
 from fixed.containment import pack
 from matrix.probes.support.paths import State, ask_then_look, chain, look
 
@@ -40,8 +46,24 @@ def with_zones(db, audit, tmp_path):
         "Users, by zone\n\n,,\n" + CLEAN.replace("thread_id,zone", '"Thread ID", "ZONE"') + ",\n\n",
         'name|zone|thread_id\n"a|\nb"|america/new_york| 007\n|Europe/London|zoë\nc||7\n',
         "thread_id,zone,name\n007,America/New_York,Ren\xe9\n".encode("cp1252") + CLEAN.encode(),
+        " thread_id |  zone\n-----------+------\n 007 | America/New_York\n 7 | \n"
+        " zoë | Europe/London\n(3 rows)\n",
+        "+---+---+\n| thread_id | zone |\n|:--|---|\n| 007 | America/New_York |\n| 7 | NULL |\n"
+        "| zoë | Europe/London |\n+---+---+\n",
+        f"{CLEAN}7,\\N\n",
     ],
-    ids=["clean", "Excel", "UTF-16", "old Mac", "a title", "more columns", "two exports"],
+    ids=[
+        "clean",
+        "Excel",
+        "UTF-16",
+        "old Mac",
+        "a title",
+        "more columns",
+        "exports",
+        "psql",
+        "box",
+        "COPY",
+    ],
 )
 def test_a_table_reads_alike_however_it_was_saved(db, with_zones, table):
     for name, value in (("007", MORNING), ("7", MORNING), ("zoë", WINTER)):
@@ -89,13 +111,17 @@ def test_a_key_that_never_changes_its_clocks_gets_one_plain_warning(db, with_zon
     assert with_zones("thread_id,zone\na,EST\nb,est\n")[2].count("warning: zone: 'EST'") == 1
 
 
-def test_threads_are_sorted_by_urgency(db, with_zones):
+def test_threads_are_sorted_by_urgency_with_dates_to_come_first(db, with_zones, monkeypatch):
+    monkeypatch.setattr(triage, "date", SimpleNamespace(today=lambda: date(2026, 3, 8)))
+    july, long_ago = WINTER.replace(month=7), MORNING.replace(year=2020)
     threads = {
-        "a": ("Europe/London", WINTER),
-        "b": ("America/New_York", [MORNING + timedelta(days=300), MORNING]),
-        "c": ("America/New_York", [MORNING, MORNING + timedelta(days=1)]),
+        "a": ("Europe/London", [WINTER, july]),
+        "b": ("America/New_York", [MORNING + timedelta(days=300), long_ago, MORNING]),
+        "c": ("America/New_York", [MORNING + timedelta(days=1), MORNING]),
         "d": ("America/Lima", MORNING),
         "e": ("America/Lima", pack(ZONED)),
+        "f": ("America/New_York", long_ago),
+        "g": ("Europe/London", july),
     }
     for name, (_, value) in threads.items():
         store(db, value, name)
@@ -104,10 +130,48 @@ def test_threads_are_sorted_by_urgency(db, with_zones):
     assert status == 1
     assert (
         "Drifted already: 1 thread\n    thread c\n"
-        "Will go wrong: 2 threads, soonest first\n"
-        "    2026-03-08  thread b\n    2026-03-29  thread a\n"
+        "Will go wrong: 3 threads, soonest first\n"
+        "    2026-03-08  thread b\n    2026-03-29  thread a\n    2020-03-08  thread f\n"
         "Safe for now: 1 thread\n    thread d\n"
+        "In UTC, either on purpose or drifted: 1 thread\n    thread g\n"
     ) in text
+    assert "Drifted already: 3 threads" in with_zones(table, "--field", "value")[1]
+
+
+@sqlite_only
+def test_a_thread_with_an_unreadable_value_is_never_called_safe(db, audit):
+    for name in "ab":
+        store(db, MORNING, name)
+    columns = "thread_id, '', max(checkpoint_id), 'task', 0, 'value', 'msgpack', x'c1'"
+    execute(
+        db,
+        "INSERT INTO writes (thread_id, checkpoint_ns, checkpoint_id, task_id, idx, channel, type, "
+        f"value) SELECT {columns} FROM checkpoints WHERE thread_id = 'a'",
+    )
+    assert (
+        "Safe for now: 1 thread\n    thread b\n" in audit(db.address, "--zone", "America/Lima")[1]
+    )
+
+
+def test_a_table_that_matches_no_thread_is_no_all_clear(db, with_zones):
+    for name in ("41", "42"):
+        store(db, WINTER, name)
+    status, _, error = with_zones("thread_id,zone\n41.0,Europe/London\n")
+    assert status == 2
+    assert "'41.0'" in error
+    assert re.search("'4[12]'", error)
+    assert with_zones("thread_id,zone\n41,Asia/Tokyo\n", "--thread", "42")[0] == 0
+
+
+def test_utc_in_a_chosen_field_needs_its_threads_zone(db, audit, with_zones):
+    store(db, {"due": WINTER, "created": WINTER}, "listed")
+    store(db, {"due": datetime(2026, 1, 5), "created": WINTER}, "unlisted")
+    table = "thread_id,zone\nlisted,UTC\n"
+    assert with_zones(table)[0] == with_zones(table, "--field", "value.due")[0] == 0
+    assert audit(db.address, "--field", "value.created")[0] == 0
+    status, _, error = with_zones(table, "--field", "value.created")
+    assert status == 2
+    assert "thread unlisted: value.created" in error
 
 
 def test_fields_are_grouped_and_chosen_by_their_whole_path(db, audit):
@@ -146,6 +210,109 @@ def test_a_field_in_a_pending_send_is_not_called_clean(db, audit):
     builder.compile(db.saver).invoke({"value": pack(ZONED), "seen": None}, thread())
     assert audit(db.address, "--live", "--field", "value")[0] == 1
     assert audit(db.address, "--live", "--field", "seen")[0] == 0
+
+
+def add_one_or_many(items, write):
+    return items + (write if isinstance(write, list) else [write])
+
+
+def reminders_graph(db, channel=add_one_or_many, **nodes):
+    builder = StateGraph(TypedDict("Plan", {"reminders": Annotated[list, channel], "other": Any}))
+    for name, node in nodes.items():
+        builder.add_node(name, node).add_edge(START, name)
+    return builder.compile(db.saver)
+
+
+ITEM, CLEAN_ITEM = {"due": MORNING, "created": MORNING}, {"due": pack(ZONED)}
+FIELD = ("--field", "reminders[*].due")
+
+
+def chosen(audit, db, *options):
+    status, suspects, _ = audit(db.address, "--json", *FIELD, *options)
+    assert status == (1 if suspects else 0)
+    return {one["path"] for one in suspects}
+
+
+@pytest.mark.parametrize(
+    ("kind", "write", "path"),
+    [
+        ("delta", ITEM, "reminders.due"),
+        ("pending", ITEM, "reminders.due"),
+        ("pending", Overwrite([ITEM]), "reminders.value[0].due"),
+        ("pending", {"__overwrite__": [ITEM]}, "reminders.__overwrite__[0].due"),
+    ],
+)
+def test_in_a_write_to_its_channel_a_fields_last_name_is_enough(db, audit, write, path, kind):
+    nodes = {"write": lambda _: {"reminders": write, "other": ITEM}}
+    if kind == "pending":
+        graph = reminders_graph(db, **nodes, ask=lambda _: ask_then_look({"value": 0}))
+        graph.invoke({"reminders": [CLEAN_ITEM]}, thread())
+    else:
+        delta = DeltaChannel(lambda items, writes: reduce(add_one_or_many, writes, items))
+        nodes = {"write": lambda _: {"reminders": write}}
+        reminders_graph(db, delta, **nodes).invoke({"other": None}, thread())
+    assert chosen(audit, db) == {path}
+
+
+def test_so_it_is_in_a_graphs_input(db, audit):
+    graph = reminders_graph(db, idle=lambda _: {})
+    graph.invoke({"reminders": ITEM, "other": ITEM}, thread())
+    assert "__start__.reminders.due" in chosen(audit, db, "--history")
+    assert not any("other" in path for path in chosen(audit, db, "--history"))
+
+
+def send(db, argument, state):
+    builder = StateGraph(TypedDict("Plan", {"reminders": list}))
+    builder.add_node("work", lambda _: ask_then_look({"value": 0}))
+    builder.add_conditional_edges(START, lambda _: [Send("work", argument)])
+    builder.compile(db.saver).invoke(state, thread())
+
+
+@pytest.mark.parametrize("reminders", [[CLEAN_ITEM], []])
+def test_so_it_is_in_a_send_even_if_the_field_stands_nowhere_else(db, audit, reminders):
+    send(db, ITEM, {"reminders": reminders})
+    assert chosen(audit, db) == {"__pregel_tasks[0].arg.due"}
+
+
+def test_a_field_that_stands_only_in_a_send_is_known(db, audit):
+    send(db, {"job": {"two words": MORNING}, "other": {"two words": 1}}, {"reminders": []})
+    assert audit(db.address, "--field", 'job["two words"]')[0] == 1
+
+
+def test_a_sends_last_name_does_not_hide_a_typo(db, audit):
+    send(db, CLEAN_ITEM, {"reminders": [ITEM]})
+    assert audit(db.address, "--field", "remindres[*].due")[0] == 2
+
+
+@postgres_only
+def test_an_unreadable_send_could_hide_any_field(db, audit):
+    send(db, ITEM, {"reminders": [CLEAN_ITEM]})
+    execute(db, "UPDATE checkpoint_blobs SET type = 'pickle' WHERE channel = '__pregel_tasks'")
+    assert audit(db.address, *FIELD)[0] == 2
+
+
+@postgres_only
+@pytest.mark.parametrize(("channel", "status"), [("value", 2), ("seen", 0)])
+def test_an_unreadable_channel_counts_only_if_the_field_lies_in_it(db, audit, channel, status):
+    for name in "ab":
+        chain(look).compile(db.saver).invoke({"value": CLEAN_ITEM}, thread(name))
+    where = f"thread_id = 'a' AND channel = '{channel}'"
+    execute(db, f"UPDATE checkpoint_blobs SET type = 'pickle' WHERE {where}")
+    assert audit(db.address, "--field", "value.due")[0] == status
+
+
+class Note(BaseModel):
+    due: Any = None
+
+
+def test_a_field_of_a_model_that_stands_in_two_lists_is_known_in_both(db, audit):
+    store(db, {"done": [Note()], "open": [Note()]})
+    assert audit(db.address, "--field", "value.open[*].due")[0] == 0
+
+
+def test_a_suspect_that_is_repeated_is_counted_each_time(db, audit):
+    store(db, [Note(), Note(due=MORNING), Note(due=MORNING), MORNING, MORNING])
+    assert len(audit(db.address, "--json")[1]) == 4
 
 
 def holds_a_suspect(*more_nodes, **options):
@@ -211,3 +378,31 @@ def test_live_keeps_a_call_that_is_paused_inside_a_subgraph_with_its_own_state(d
     assert "node0|node1" in namespaces(audit, db, "--live")
     graph.invoke(Command(resume="yes"), thread())
     assert (namespaces(audit, db, "--live"), len(namespaces(audit, db))) == (set(), 2)
+
+
+def test_a_field_that_stands_only_in_finished_calls_is_no_typo(db, audit):
+    chain(calls(holds_a_suspect())).compile(db.saver).invoke({}, thread())
+    assert audit(db.address, "--live", "--field", "value")[0] == 0
+    assert audit(db.address, "--live", "--field", "valeu")[0] == 2
+
+
+def test_live_keeps_a_subgraph_that_is_paused_in_a_task_after_another_call(db, audit):
+    @task
+    def ask():
+        return holds_a_suspect(ask_then_look).invoke({})
+
+    @entrypoint(checkpointer=db.saver)
+    def main(_):
+        chain(look).compile().invoke({"value": "fine"})
+        return ask().result()
+
+    main.invoke({}, thread())
+    assert audit(db.address, "--live")[0] == 1
+
+
+def test_live_keeps_a_paused_call_in_a_stateful_graph_below_an_updated_caller(db, audit):
+    stateful = chain(calls(holds_a_suspect(ask_then_look))).compile(checkpointer=True)
+    graph = chain(chain(calls(stateful)).compile()).compile(db.saver)
+    graph.invoke({}, thread())
+    graph.update_state(thread(), {"seen": "edited"})
+    assert "node0|node0|node0" in namespaces(audit, db, "--live")

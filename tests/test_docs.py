@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
-from audit_helpers import new_schema
 from helpers import MORNING, REPEATED, ROOT, examples, facets, how_to_open, python, thread
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -53,7 +52,7 @@ def test_the_manuals_line_for_each_saver_keeps_the_zone_and_takes_the_guard(
 ):
     address = str(tmp_path / "db")
     if "Postgres" in kind.__name__:
-        address = new_schema(request.getfixturevalue("server"))
+        address = request.getfixturevalue("schema")
 
     async def second_invoke(serde, value):
         async with AsyncExitStack() as stack:

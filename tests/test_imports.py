@@ -28,10 +28,13 @@ AUDIT = {
         ("fixed.serializer", {"langgraph", "ormsgpack"}),
         ("fixed.guard", {"langgraph"}),
         ("fixed.audit", AUDIT),
+        ("fixed.migrate", AUDIT),
     ],
 )
 def test_it_imports_only_the_standard_library_and(package, allowed):
     modules = [name for name in GRAPH.modules if f"{name}.".startswith(f"{package}.")]
     imported = {name for m in modules for name in GRAPH.find_modules_directly_imported_by(m)}
     others = imported - sys.stdlib_module_names - set(modules)
-    assert modules and others <= allowed
+    others = {"fixed.audit" if name.startswith("fixed.audit.") else name for name in others}
+    assert modules
+    assert others <= allowed

@@ -1,88 +1,157 @@
-"""The manual's recipes, from threads that a release with the bug wrote to a finished audit."""
+"""The guide, followed by its own commands and code, from threads that a buggy release wrote."""
 
 import json
-import shlex
+import os
+import sys
+from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
-from helpers import ROOT, examples, python
+from helpers import MORNING, ROOT, degraded, examples, facets, python, thread
+from langgraph.checkpoint.memory import InMemorySaver
 
-APP, SHARED, WITH_SERIALIZER, WITH_PACK = examples("docs/migration.md")
-OPEN = """
-import json, sqlite3
-from datetime import datetime
+import fixed.containment
+from fixed.containment import pack, unpack
+from matrix.probes.support.paths import chain
+
+ZONES = ["America/New_York", "Europe/London", "Australia/Sydney", "Asia/Tokyo"]
+# Each user has a daily 09:00 reminder. Snoozing it by two days needs the user's approval.
+APPLICATION = """
+import json, os, sys
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import ToolRuntime, tool
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
-import app
+from pydantic import BaseModel
+from fixed.serializer import ZoneSerializer
 
-graph = app.build(app.new_saver(sqlite3.connect("checkpoints.sqlite", check_same_thread=False)))
-def run(name, given): return graph.invoke(given, {"configurable": {"thread_id": name}})
-def at(key, day, hour): return datetime(2026, 3, day, hour, tzinfo=ZoneInfo(key))
+class Reminder(BaseModel):
+    due: datetime
+
+class State(AgentState):
+    reminders: list[Reminder]
+
+@tool
+def snooze(runtime: ToolRuntime) -> Command:
+    "Move the reminder by two days."
+    later = Reminder(due=runtime.state["reminders"][0].due + timedelta(days=2))
+    answer = ToolMessage("moved", tool_call_id=runtime.tool_call_id)
+    return Command(update={"reminders": [later], "messages": [answer]})
+
+class Model(BaseChatModel):
+    _llm_type = property(lambda self: "scripted")
+    def bind_tools(self, tools, **_): return self
+    def _generate(self, messages, *_, **__):
+        calls = [{"name": "snooze", "args": {}, "id": str(len(messages))}]
+        reply = AIMessage("", tool_calls=calls if messages[-1].content == "snooze" else [])
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+EVE_OF_A_CHANGE = {"America/New_York": (3, 7), "Europe/London": (3, 28), "Australia/Sydney": (4, 4)}
+APPROVE = Command(resume={"decisions": [{"type": "approve"}]})
+kind = PostgresSaver if "://" in os.environ["DB"] else SqliteSaver
+with kind.from_conn_string(os.environ["DB"]) as saver:
+    saver.setup()
+    if sys.argv[1] == "after":
+        saver.serde = ZoneSerializer()
+    approval = HumanInTheLoopMiddleware(interrupt_on={"snooze": True})
+    agent = create_agent(
+        Model(), [snooze], middleware=[approval], state_schema=State, checkpointer=saver
+    )
+    for line in open("zones.csv").read().splitlines()[1:]:
+        name, key = line.split(",")
+        config = {"configurable": {"thread_id": name}}
+        def say(text, **state): agent.invoke({"messages": [("user", text)], **state}, config)
+        if sys.argv[1] == "before":
+            due = datetime(2026, *EVE_OF_A_CHANGE.get(key, (3, 7)), 9, tzinfo=ZoneInfo(key))
+            say("hello", reminders=[Reminder(due=due)])
+            if "drifted" in name:
+                say("snooze")
+                agent.invoke(APPROVE, config)
+            if "paused" in name:
+                say("snooze")
+        else:
+            assert len(agent.get_state(config).interrupts) == ("paused" in name)
+            if "paused" not in name:
+                say("snooze")
+            agent.invoke(APPROVE, config)
+            due = agent.get_state(config).values["reminders"][0].due
+            print(json.dumps([due.isoformat(), getattr(due.tzinfo, "key", None), due.fold]))
 """
-# Ada's thread has drifted already, and Bob's is paused with a London value that looks like UTC.
-BEFORE = """
-for name, key, day in (("ada", "America/New_York", 7), ("bob", "Europe/London", 28)):
-    pills = app.Reminder(text="pills", due=at(key, day, 9))
-    rent = app.Reminder(text="rent", due=at(key, 31, 9))
-    run(name, {"reminders": [rent, pills], "quiet_until": at(key, 1, 7)})
-run("ada", Command(resume="yes"))
-"""
-AFTER = """
-run("ada", {"reminders": [{"text": "call", "due": at("Asia/Tokyo", 20, 18)}]})
-for name in ("ada", "bob"):
-    run(name, Command(resume="yes"))
-"""
-RELOADED = """
-from containment import unpack
-for name in ("ada", "bob"):
-    state = graph.get_state({"configurable": {"thread_id": name}}).values
-    quiet = state["quiet_until"]
-    values = [one.due for one in state["reminders"]]
-    values.append(unpack(quiet) if type(quiet) is dict else quiet)
-    print(json.dumps([f"{value.isoformat()} {value.tzinfo.key} {value.fold}" for value in values]))
-"""
+EXPECTED = {  # the day after one snooze, and the offset from then on
+    "America/New_York": ("2026-03", 9, "-04:00"),
+    "Europe/London": ("2026-03", 30, "+01:00"),
+    "Australia/Sydney": ("2026-04", 6, "+10:00"),
+    "Asia/Tokyo": ("2026-03", 9, "+09:00"),
+}
+KINDS = ("idle", "paused", "drifted", "drifted and paused")
 
 
-@pytest.fixture
-def old_threads(buggy, tmp_path):
-    (tmp_path / "app.py").write_text(APP)
-    assert python("-B", "-c", OPEN + BEFORE, cwd=tmp_path, executable=buggy.python).returncode == 0
-    (tmp_path / "zones.csv").write_text(examples("docs/audit.md", "csv")[0])
-    return tmp_path
+def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_0(db, tmp_path):
+    db.saver.conn.close()
+    threads = [(f"{kind} {key}", key) for key in ZONES for kind in KINDS]
+    (tmp_path / "zones.csv").write_text("\n".join(map(",".join, [("thread_id", "zone"), *threads])))
+    (tmp_path / "app.py").write_text(APPLICATION)
+    on_postgres = "://" in db.address
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    place = {"cwd": tmp_path, "PYTHONPATH": ROOT, "DB": db.address, "PATH": path}
+    place["LANGGRAPH_STRICT_MSGPACK"] = "true"
+    assert python("app.py", "before", **place).returncode == 0
+
+    backup, *commands = "".join(examples("docs/migration.md", "sh")).splitlines()
+    if not on_postgres:
+        assert python("-c", backup, executable="sh", **place).returncode == 0
+        assert (tmp_path / "backup.sqlite").stat().st_size
+    statuses = []
+    for command in commands:
+        command = command.replace("langgraph-dst-migrate", "python -m fixed.migrate")
+        command = command.replace("checkpoints.sqlite", '"$DB"') if on_postgres else command
+        statuses.append(python("-c", command, executable="sh", **place).returncode)
+    assert statuses == [1, 1, 1, 0, 0]
+
+    expected = []
+    for name, key in threads:
+        month, day, offset = EXPECTED[key]
+        due = datetime.fromisoformat(f"{month}-{day:02}T09:00:00{offset}")
+        expected.append([(due + timedelta(days=2 * ("drifted" in name))).isoformat(), key, 0])
+    assert list(map(json.loads, python("app.py", "after", **place).stdout.splitlines())) == expected
+    assert python("-c", command, executable="sh", **place).returncode == 0
 
 
-def the_last_command(folder):
-    _, *arguments = shlex.split(examples("docs/audit.md", "sh")[-1])
-    return python("-m", "fixed.audit", *arguments, cwd=folder, PYTHONPATH=ROOT)
+LONDON = ZoneInfo("Europe/London")
+TOKYO = MORNING.astimezone(ZoneInfo("Asia/Tokyo"))
+WINTER, JULY = (datetime(2026, month, 5, 9, tzinfo=UTC) for month in (1, 7))
 
 
-@pytest.mark.parametrize("strict", ["false", "true"])
-@pytest.mark.parametrize("recipe", [WITH_SERIALIZER, WITH_PACK], ids=["ZoneSerializer", "pack"])
-def test_a_recipe_gives_the_right_next_reminder_and_a_clean_audit(recipe, strict, old_threads):
-    before = the_last_command(old_threads)
-    assert before.returncode == 1
-    assert "Drifted already: 1 thread\n    thread ada" in before.stdout
-    (old_threads / "app.py").write_text("\n".join((APP, SHARED, recipe)))
-    env = {"PYTHONPATH": ROOT / "fixed", "LANGGRAPH_STRICT_MSGPACK": strict}
-    assert python("-B", "-c", OPEN + AFTER, cwd=old_threads, **env).returncode == 0
-    printed = python("-B", "-c", OPEN + RELOADED, cwd=old_threads, **env).stdout
-    ada, bob = map(json.loads, printed.splitlines())
-    assert ada == [
-        "2026-03-09T09:00:00-04:00 America/New_York 0",
-        "2026-03-20T18:00:00+09:00 Asia/Tokyo 0",
-        "2026-03-31T09:00:00-04:00 America/New_York 0",
-        "2026-03-01T07:00:00-05:00 America/New_York 0",
-    ]
-    assert bob == [
-        "2026-03-29T09:00:00+01:00 Europe/London 0",
-        "2026-03-31T09:00:00+01:00 Europe/London 0",
-        "2026-03-01T07:00:00+00:00 Europe/London 0",
-    ]
-    assert the_last_command(old_threads).returncode == 0
-
-
-def test_changing_a_field_to_packed_raises_on_an_old_thread(old_threads):
-    app = APP.replace("quiet_until: datetime", "quiet_until: Packed")
-    (old_threads / "app.py").write_text(f"from containment import Packed\n{app}")
-    code = f"{OPEN}try: run('ada', {{}})\nexcept Exception as error: print(type(error).__name__)"
-    done = python("-B", "-c", code, cwd=old_threads, PYTHONPATH=ROOT / "fixed")
-    assert done.stdout == "ValidationError\n"
+@pytest.mark.parametrize(
+    ("name", "old", "expected"),
+    [
+        ("ada", degraded(MORNING), MORNING),
+        ("ada", MORNING.isoformat(), MORNING),
+        ("ada", degraded(MORNING) + timedelta(days=1), MORNING + timedelta(days=1)),
+        ("ada", MORNING.astimezone(UTC), MORNING),
+        ("ada", MORNING.astimezone(timezone(timedelta(hours=2))), MORNING),
+        ("ada", pack(TOKYO), TOKYO),
+        ("bob", WINTER, WINTER.astimezone(LONDON)),
+        ("bob", JULY, JULY.astimezone(LONDON)),
+    ],
+)
+def test_the_recipe_restores_a_value_and_moves_only_one_that_drifted(
+    name, old, expected, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "containment", fixed.containment)
+    (code,), recipe = examples("docs/migration.md"), {}
+    exec(code, recipe)
+    saver, schema = InMemorySaver(), recipe["State"]
+    chain(lambda _: {}, schema=schema).compile(saver).invoke({"times": [old, old]}, thread(name))
+    graph = chain(recipe["remind"], schema=schema).compile(saver)
+    graph.invoke({}, thread(name))
+    times = [facets(unpack(one)) for one in graph.get_state(thread(name)).values["times"]]
+    assert times == [facets(expected + timedelta(days=1)), facets(expected)]

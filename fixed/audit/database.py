@@ -15,6 +15,10 @@ class FileChanged(AuditError):
     """What was read may be torn. Another attempt can succeed."""
 
 
+class Unreadable(Exception):
+    """One value cannot be read. The message names the problem, and never quotes stored data."""
+
+
 class Checkpoint(NamedTuple):
     thread: str
     namespace: str

@@ -2,17 +2,21 @@
 
 import functools
 import json
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import ormsgpack
 
+from ._cipher import decrypt
+from .database import Unreadable as Unreadable
+
 MAX_DEPTH = 200
 _REMEMBERED, _REMEMBERED_BYTES = 2000, 10_000
+_LONGEST_DATETIME = 5000  # bytes, with room for a zone key that is a file's path
 
 Path = tuple[object, ...]
 
@@ -20,8 +24,14 @@ Path = tuple[object, ...]
 POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
 
 
-class Unreadable(Exception):
-    """The message names the kind of problem, and never quotes stored data."""
+class Ext:
+    """An extension, left unopened so that only `Search` recurses, and only to its limit."""
+
+    __slots__ = ("code", "content", "data")
+
+    def __init__(self, code: int, data: bytes) -> None:
+        self.code, self.data = code, data
+        self.content: Any = None  # once `Search` has opened it
 
 
 @dataclass(slots=True)
@@ -32,15 +42,8 @@ class Found:
     type: str
     zone_stored: bool  # packed as in XBSTACK's workaround, or written by a fixed serializer
     json_wire: bool
-
-
-class Ext:
-    """An extension, left unopened so that only `Search` recurses, and only to its limit."""
-
-    __slots__ = ("code", "data")
-
-    def __init__(self, code: int, data: bytes) -> None:
-        self.code, self.data = code, data
+    zone_unusable: bool = False  # it has a zone key that cannot be loaded, or that no longer fits
+    stored_as: Ext | None = None
 
 
 _BRANCHES = frozenset({dict, list, tuple, Ext})
@@ -52,29 +55,6 @@ def _unpack(data: bytes) -> Any:
     except ValueError as error:
         deep = "recursion" in str(error).lower()
         raise Unreadable(f"nested deeper than {MAX_DEPTH} levels" if deep else "corrupt") from None
-
-
-def _decrypt(cipher: str, data: bytes) -> bytes:
-    """Undo `EncryptedSerializer.from_pycryptodome_aes`: a nonce, a tag, then the encrypted text."""
-    key = os.fsencode(os.environ.get("LANGGRAPH_AES_KEY", ""))
-    if cipher != "aes":
-        raise Unreadable("encrypted with an unknown cipher")
-    if not key:
-        raise Unreadable("encrypted, and LANGGRAPH_AES_KEY is not set")
-    if len(key) not in (16, 24, 32):
-        raise Unreadable("encrypted, and LANGGRAPH_AES_KEY is not 16, 24 or 32 bytes long")
-    try:
-        from Crypto.Cipher import AES
-    except ImportError:
-        raise Unreadable("encrypted, and pycryptodome is not installed") from None
-    nonce, tag, secret = data[:16], data[16:32], data[32:]
-    for mode in (AES.MODE_EAX, AES.MODE_GCM):  # the only ones that upstream can read back
-        with suppress(ValueError):
-            return bytes(AES.new(key, mode, nonce=nonce).decrypt_and_verify(secret, tag))
-    raise Unreadable(
-        "encrypted with another key than LANGGRAPH_AES_KEY or another AES mode than EAX and GCM, "
-        "or corrupt"
-    )
 
 
 def load(kind: str | None, data: bytes | None) -> Any:
@@ -89,7 +69,7 @@ def load(kind: str | None, data: bytes | None) -> Any:
     if kind not in ("msgpack", "json"):
         raise Unreadable(f"unknown wire type {kind[:20]!r}")
     if cipher:
-        return load(kind, _decrypt(cipher, data or b""))
+        return load(kind, decrypt(cipher, data or b"")[0])
     try:
         return json.loads(data or b"")
     except ValueError:
@@ -108,30 +88,51 @@ def overwrites(value: Any) -> bool:
     )
 
 
-def _has_zone(items: list[Any]) -> bool:
-    return len(items) > 5 and type(items[4]) is str
+def _zone_or_none(key: str) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(key)
+    except Exception:  # a path, a folder and a file that is no zone each raise another error
+        return None
+
+
+def _is_packed(fields: dict[Any, Any]) -> bool:
+    """Whether this is the dict of XBSTACK's workaround, with a zone that can be loaded."""
+    key = fields.get("zone")
+    return type(key) is str and "fold" in fields and _zone_or_none(key) is not None
+
+
+def _comes_back(value: datetime, key: str, fold: Any) -> bool:
+    """Whether ZoneSerializer attaches this stored zone when it reads the value."""
+    zone = _zone_or_none(key)
+    if zone is None or type(fold) is not int or fold not in (0, 1):
+        return False
+    return value.replace(tzinfo=zone, fold=fold).utcoffset() == value.utcoffset()
 
 
 @functools.lru_cache(maxsize=256)  # one value recurs in each checkpoint of its thread
-def _stored_datetime(data: bytes) -> tuple[str, datetime, str, bool] | None:
-    """The usual case: text, value, class and whether it has its zone. None for anything else."""
+def _stored_datetime(data: bytes) -> tuple[str, datetime, str, bool, bool] | None:
+    """Its text, value and class, whether it has a zone key, and whether that key is unusable."""
     with suppress(Unreadable, ValueError, TypeError):
-        module, name, text, method, *_ = items = _unpack(data)
+        module, name, text, method, *trailing = _unpack(data)
         if method == "fromisoformat":
-            return text, datetime.fromisoformat(text), ".".join((module, name)), _has_zone(items)
+            value = datetime.fromisoformat(text)
+            has_key = len(trailing) >= 2 and type(trailing[0]) is str
+            unusable = has_key and not _comes_back(value, *trailing[:2])
+            return text, value, ".".join((module, name)), has_key, unusable
     return None
 
 
 class Search:
     """Collects datetimes, and the places it could not read. One bad place hides no other."""
 
-    __slots__ = ("empty", "found", "json_wire", "problems")
-    meets_every_path = False  # True to be shown empty channels too
+    __slots__ = ("empty", "found", "json_wire", "problems", "source")
+    meets_every_path = False  # True to be shown empty channels, and repeated objects, too
 
     def __init__(self, empty: set[bytes] | None = None) -> None:
         # Objects in lists that held nothing. A thread's messages recur in each of its checkpoints.
         self.empty = set() if empty is None else empty
         self.json_wire = False  # the wire type of the value that is being visited
+        self.source = "state"  # or "write", or "delta" for a DeltaChannel's earlier part
         self.found: list[Found] = []
         self.problems: list[tuple[Path, str]] = []
 
@@ -163,34 +164,37 @@ class Search:
                 before = len(self.found), len(self.problems)
                 self.visit(item, (*path, index), depth)
                 fits = len(empty) < _REMEMBERED and len(item.data) < _REMEMBERED_BYTES
-                if fits and before == (len(self.found), len(self.problems)):
+                held_nothing = before == (len(self.found), len(self.problems))
+                if fits and held_nothing and not self.meets_every_path:
                     empty.add(item.data)
 
     def _fields(self, fields: dict[Any, Any], path: Path, depth: int) -> None:
         for key, item in fields.items():
             # An empty container holds nothing, and a message has several.
             if type(item) in _BRANCHES and item:
-                packed = key == "instant" and type(fields.get("zone")) is str and "fold" in fields
+                packed = key == "instant" and _is_packed(fields)
                 self.visit(item, (*path, key), depth, packed)
 
     def _extension(self, ext: Ext, path: Path, depth: int, packed: bool) -> None:
-        if ext.code == METHOD and len(ext.data) < 200 and (stored := _stored_datetime(ext.data)):
-            text, value, name, has_zone = stored
-            return self.found.append(
-                Found(path, text, value, name, packed or has_zone, self.json_wire)
-            )
+        is_short_call = ext.code == METHOD and len(ext.data) < _LONGEST_DATETIME
+        if is_short_call and (stored := _stored_datetime(ext.data)):
+            text, value, name, has_key, unusable = stored
+            has_zone = packed or (has_key and not unusable)
+            found = Found(path, text, value, name, has_zone, self.json_wire, unusable, ext)
+            return self.found.append(found)
         if ext.code == NUMPY:
             return
         if ext.code == DELTA_SNAPSHOT:
-            return self.visit(_unpack(ext.data), path, depth)
+            ext.content = _unpack(ext.data)
+            return self.visit(ext.content, path, depth)
         if not 0 <= ext.code <= LAST_OBJECT:
             raise Unreadable(f"unknown msgpack extension {ext.code}")
-        items = _unpack(ext.data)
+        items = ext.content = _unpack(ext.data)
         if type(items) is not list or len(items) < 3:
             raise Unreadable("corrupt")
         payload = items[2]
         if ext.code == METHOD and items[3:4] == ["fromisoformat"]:
-            self._datetime(payload, items[:2], path, packed or _has_zone(items))
+            self._datetime(payload, items[:2], path, packed)
         elif type(payload) is dict:
             self._fields(payload, path, depth)
         elif ext.code == POSITIONAL and items[1] == "Send" and type(payload) is list:

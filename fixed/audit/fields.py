@@ -4,12 +4,14 @@ import functools
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from .decode import Path, Search
 
-# A pending Send carries the state that its node will get, so a field counts there too.
+_SEND_CHANNELS = ("__pregel_tasks", "pending_sends")
 _SEND_ARGUMENT = re.compile(r"^(__pregel_tasks|pending_sends)(\[\*\])?\.arg\.")
+_QUOTED_OR_PLAIN_NAME = re.compile(r'\[("(?:[^"\\]|\\.)*")\]|(?:^|\.)([^.[]+)')
 
 
 def _spell(path: Path, fold_positions: bool) -> str:
@@ -29,12 +31,23 @@ def dotted(path: Path) -> str:
     return _spell(path, fold_positions=False)
 
 
+def _is_input(path: Path) -> bool:
+    """A graph's input is stored under __start__, and is a write to the channel that it names."""
+    return path[:1] == ("__start__",) and len(path) > 1 and type(path[1]) is str
+
+
 @functools.lru_cache(maxsize=1024)
 def folded(path: Path) -> str:
     """Such as `plan.steps[*].at`."""
-    # A graph's input is stored under __start__, and belongs to the field that it names.
-    is_input = path[:1] == ("__start__",) and len(path) > 1 and type(path[1]) is str
-    return _spell(path[1:] if is_input else path, fold_positions=True)
+    return _spell(path[1:] if _is_input(path) else path, fold_positions=True)
+
+
+def _last_name(pattern: str) -> str:
+    names = _QUOTED_OR_PLAIN_NAME.findall(pattern)
+    quoted, plain = names[-1] if names else ("", "")
+    with suppress(ValueError):
+        return str(json.loads(quoted))
+    return str(plain)
 
 
 def _within(field: str, outer: str) -> bool:
@@ -46,21 +59,48 @@ class Selection:
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self.patterns = [re.sub(r"\[\d*\]", "[*]", pattern.strip()) for pattern in patterns]
-        self.never_seen = set(self.patterns)
+        self.never_seen = set(self.patterns)  # under its whole spelling
+        self._last_names = {pattern: _last_name(pattern) for pattern in self.patterns}
+        self._seen_by_last_name: set[str] = set()
+        self._seen_under_another_path: set[str] = set()
 
-    def takes(self, path: Path) -> bool:
-        spellings = (folded(path), _SEND_ARGUMENT.sub("", folded(path)))
-        chosen = (_within(field, one) for field in spellings for one in self.patterns)
-        return not self.patterns or any(chosen)
+    def _by_last_name(self, path: Path, source: str) -> list[str]:
+        """The patterns whose last name is enough here, because the shape is not the state's.
 
-    def may_lie_in(self, path: Path) -> bool:
-        """Whether an unreadable value at this path could hide a chosen one."""
-        if path in ((), ("__start__",), ("metadata",)) or self.takes(path):
+        A write has the shape that its reducer takes, and a Send whatever its node takes.
+        """
+        if path[0] in _SEND_CHANNELS:
+            return self.patterns
+        if source == "state" and not _is_input(path):
+            return []
+        channel = str(path[1] if _is_input(path) else path[0])
+        return [pattern for pattern in self.patterns if _within(pattern, channel)]
+
+    def takes(self, path: Path, source: str = "state") -> bool:
+        if not self.patterns or any(_within(folded(path), one) for one in self.patterns):
             return True
-        return any(_within(one, folded(path)) for one in self.patterns)
+        return any(self._last_names[one] in path for one in self._by_last_name(path, source))
 
-    def note(self, path: Path) -> None:
-        self.never_seen.discard(folded(path))
+    def may_lie_in(self, path: Path, source: str = "state") -> bool:
+        """Whether an unreadable value at this path could hide a chosen one."""
+        if path in ((), ("__start__",), ("metadata",)) or self.takes(path, source):
+            return True
+        lies_above = any(_within(one, folded(path)) for one in self.patterns)
+        return lies_above or bool(self._by_last_name(path, source))
+
+    def note(self, path: Path, source: str = "state") -> None:
+        self.never_seen -= {folded(path), _SEND_ARGUMENT.sub("", folded(path))}
+        for pattern in self.never_seen:
+            if path[-1] != self._last_names[pattern]:
+                continue
+            if pattern in self._by_last_name(path, source):
+                self._seen_by_last_name.add(pattern)
+            elif not _within(pattern, folded(path)):
+                self._seen_under_another_path.add(pattern)
+
+    def unknown(self) -> set[str]:
+        """A last name vouches for its pattern, unless another path with it suggests a typo."""
+        return self.never_seen - (self._seen_by_last_name - self._seen_under_another_path)
 
 
 class NotingSearch(Search):
@@ -73,12 +113,12 @@ class NotingSearch(Search):
         self._note = selection.note
 
     def visit(self, value: Any, path: Path, depth: int = 0, packed: bool = False) -> None:
-        self._note(path)
+        self._note(path, self.source)
         if type(value) is list and value:
-            self._note((*path, 0))
+            self._note((*path, 0), self.source)
         super().visit(value, path, depth, packed)
 
     def _fields(self, fields: dict[Any, Any], path: Path, depth: int) -> None:
         for key in fields:
-            self._note((*path, key))
+            self._note((*path, key), self.source)
         super()._fields(fields, path, depth)

@@ -9,9 +9,9 @@ import json
 
 from .database import Checkpoint, Database
 
-_NEWER = (
-    "SELECT checkpoint_id FROM checkpoints "
-    "WHERE thread_id = {mark} AND checkpoint_ns = {mark} AND checkpoint_id > {mark} LIMIT 1"
+_IT_AND_THE_NEXT = (
+    "SELECT checkpoint_id FROM checkpoints WHERE thread_id = {mark} AND checkpoint_ns = {mark} "
+    "AND checkpoint_id >= {mark} ORDER BY checkpoint_id LIMIT 2"
 )
 _WRITERS = (
     "SELECT task_id, channel FROM {writes} "
@@ -24,6 +24,21 @@ def _is_result(channel: str) -> bool:
     return not channel.startswith("__") or channel in ("__no_writes__", "__return__")
 
 
+def _depth(namespace: str) -> int:
+    return len(namespace.split("|")) if namespace else 0
+
+
+def _is_done_with(tasks: set[str], database: Database, key: list[str]) -> bool:
+    """Whether the graph that has the checkpoint with this key will not run these tasks again."""
+    ids = [id_ for (id_,) in database.rows(_IT_AND_THE_NEXT, key)]
+    if key[-1] not in ids:  # below a @task, the metadata names a checkpoint of another namespace
+        return False
+    if len(ids) > 1:  # the graph has moved on, and its tasks have new ids
+        return True
+    # If the task's result is stored, only a sibling is still waiting.
+    return any(task in tasks and _is_result(name) for task, name in database.rows(_WRITERS, key))
+
+
 def has_finished(database: Database, checkpoint: Checkpoint) -> bool:
     tasks = {part.partition(":")[2] for part in checkpoint.namespace.split("|")} - {""}
     if not tasks:
@@ -32,12 +47,10 @@ def has_finished(database: Database, checkpoint: Checkpoint) -> bool:
         parents = dict(json.loads(checkpoint.metadata or "{}")["parents"])
     except (ValueError, TypeError, KeyError):
         return False
-    for namespace in sorted(parents, key=len, reverse=True):  # the nearest graph first
+    for namespace in sorted(parents, key=_depth, reverse=True):  # the nearest graph first
         key = [checkpoint.thread, namespace, str(parents[namespace])]
-        if database.rows(_NEWER, key):  # that graph has moved on, and its tasks have new ids
+        if _is_done_with(tasks, database, key):
             return True
-        if any(task in tasks and _is_result(name) for task, name in database.rows(_WRITERS, key)):
-            return True  # its result is stored, and only a sibling is still waiting
         if ":" not in namespace:  # this graph keeps its state, whatever those above it do
             break
     return False

@@ -34,9 +34,9 @@ _IF_LIGHT = f"""(SELECT CASE WHEN coalesce(sum(octet_length(b.blob)), 0) <= {_LI
 _SELECT = """
 SELECT convert_to(c.thread_id::text, '{encoding}'), convert_to(c.checkpoint_ns::text, '{encoding}'),
   c.checkpoint_id::text, c.parent_checkpoint_id::text,
-  CASE WHEN c.metadata ?| '{{counters_since_delta_snapshot,parents}}' THEN jsonb_build_object(
-    'counters_since_delta_snapshot', c.metadata -> 'counters_since_delta_snapshot',
-    'parents', c.metadata -> 'parents')::text END,
+  jsonb_build_object('counters_since_delta_snapshot', c.metadata -> 'counters_since_delta_snapshot',
+    'parents', c.metadata -> 'parents',
+    'channel_versions', c.checkpoint -> 'channel_versions')::text,
   jsonb_typeof(c.checkpoint) = 'object'
     AND coalesce(jsonb_typeof(c.checkpoint -> 'channel_versions'), 'object') = 'object',
   CASE WHEN jsonb_typeof(c.checkpoint -> 'channel_values') = 'object'
@@ -80,9 +80,10 @@ class PostgreSQL:
         database.check_layout(self._columns("checkpoints"))
         self._order = f"ORDER BY {database.write_order(self._columns('checkpoint_writes'))}"
         unchecked = connection.info.parameter_status("server_encoding") == "SQL_ASCII"
+        self._encoding = "SQL_ASCII" if unchecked else "UTF8"
         self._select, self._select_in_order = (
             _SELECT.format(
-                encoding="SQL_ASCII" if unchecked else "UTF8",
+                encoding=self._encoding,
                 state=_IF_LIGHT.format(rows=_STATE, order=""),
                 writes=_IF_LIGHT.format(rows=_WRITES, order=order),
                 sends=_IF_LIGHT.format(rows=_SENDS, order=""),

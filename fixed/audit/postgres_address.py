@@ -17,6 +17,9 @@ _URI = re.compile(
     r"postgres(?:ql)?(?:\+\w+)?://(?P<user>[^@/]*@)?(?P<place>[^?]*)(?:\?(?P<query>.*))?",
     re.IGNORECASE | re.DOTALL,
 )
+_HOST_AND_PORT = re.compile(r"[^:,]+:\d+")
+# SQLAlchemy writes a space as +. To libpq it is a plus, which makes no sense in these two places.
+_OPTIONS_WITH_PLUS = re.compile(r"options=.*(-c\+|\+-)")
 # What other drivers say of their pools, caches and timeouts.
 _NO_MEANING_HERE = {
     *("pgbouncer", "supa", "async_fallback", "connection_limit", "pool_timeout", "pool_size"),
@@ -34,11 +37,21 @@ _TLS = {
 }
 
 
+def _hosts_and_ports(hosts: list[str]) -> dict[str, str]:
+    """SQLAlchemy takes `host=HOST:PORT`, also more than once."""
+    if not any(map(_HOST_AND_PORT.fullmatch, hosts)):
+        return {"host": hosts[-1]} if hosts else {}
+    names, _, ports = zip(*(host.partition(":") for host in hosts), strict=True)
+    return {"host": ",".join(names), "port": ",".join(ports)}
+
+
 def _translate(query: str) -> tuple[dict[str, str], str]:
     """libpq's settings, and the schema. Of several TLS modes, the strongest counts."""
     known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
-    settings, schema, modes = {}, "", []
+    settings, schema, modes, hosts = {}, "", [], []
     for pair in filter(None, query.split("&")):
+        if _OPTIONS_WITH_PLUS.match(pair):
+            pair = pair.replace("+", "%20")
         name, equals, value = map(unquote, pair.partition("="))
         if not equals or not re.fullmatch(r"[\w.-]+", name):
             raise AuditError(_MALFORMED)
@@ -51,6 +64,8 @@ def _translate(query: str) -> tuple[dict[str, str], str]:
             modes.append("require" if value == "1" else "prefer")
         elif name.lower() in _SCHEMA:
             schema = value
+        elif name == "host":
+            hosts.append(value)
         elif name in known:
             settings[name] = value
         elif name.lower() not in _NO_MEANING_HERE:
@@ -59,7 +74,7 @@ def _translate(query: str) -> tuple[dict[str, str], str]:
             raise AuditError(f"libpq has no option {name!r}. Remove it, or use libpq's name for it")
     if modes:
         settings["sslmode"] = max(modes, key=_TLS_WEAKEST_FIRST.index)
-    return settings, schema
+    return settings | _hosts_and_ports(hosts), schema
 
 
 def parse(address: str) -> tuple[str, str]:

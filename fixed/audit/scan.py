@@ -4,68 +4,50 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ._values import SHAPE_ERRORS, UNEXPECTED, search_values, values_in
+from ._values import Value as Value
 from .database import Blob, Checkpoint, Database
 from .decode import Search, Unreadable, load, overwrites
 
-# Channel, wire type, and the content or why there is none. The channel is None where a whole
-# checkpoint was unreadable.
-Value = tuple[str | None, str | None, Any]
 # The source is "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint.
 Searched = tuple[Checkpoint, str, Search]
-_UNEXPECTED = "a row of an unexpected shape"
-_SHAPE_ERRORS = (TypeError, ValueError, LookupError, AttributeError)
+_LANGGRAPHS_OWN = ("branch:", "join:", "start:", "__start__", "__pregel_", "__end__")
 
 
-def _channels(checkpoint: Any) -> dict[str, Any]:
-    if type(checkpoint) is not dict:
-        raise Unreadable("corrupt")
-    channels = checkpoint.get("channel_values")
-    if channels is None and "v" in checkpoint and "id" in checkpoint:  # it has no value yet
-        channels = {}
-    if type(channels) is not dict:
-        raise Unreadable("corrupt")
-    if sends := checkpoint.get("pending_sends"):  # before format 4, they are not a channel
-        channels["pending_sends"] = sends
-    return channels
-
-
-def _values(blobs: Iterable[Blob]) -> Iterator[Value]:
+def _values(blobs: Iterable[Blob], versions: dict[str, Any]) -> Iterator[Value]:
+    """A blob that is a whole checkpoint also adds the versions of its channels to `versions`."""
     for channel, kind, data in blobs:
         try:
+            content = load(kind, data)
+            yield from values_in(channel, kind, content)
             if channel is None:
-                for name, content in _channels(load(kind, data)).items():
-                    yield name, kind, content
-            else:
-                yield channel, kind, None if kind == "null" else load(kind, data)
+                versions.update(content.get("channel_versions") or {})
         except Unreadable as problem:
             yield channel, kind, problem
 
 
-def _search(values: Iterable[Value], search: Search) -> Search:
-    for channel, kind, content in values:
-        if type(content) is Unreadable:
-            search.problems.append((() if channel is None else (channel,), str(content)))
-            continue
-        if content is None and not search.meets_every_path:
-            continue
-        search.json_wire = kind != "msgpack" and str(kind).startswith("json")
-        try:
-            search.visit(content, (channel,))
-        except _SHAPE_ERRORS:
-            search.problems.append(((channel,), _UNEXPECTED))
-    return search
+def _metadata(checkpoint: Checkpoint) -> dict[str, Any]:
+    """PostgreSQL has no blob of a whole checkpoint, so there it comes with `channel_versions`."""
+    metadata: dict[str, Any] = json.loads(checkpoint.metadata or "{}")
+    return metadata
 
 
 def _deltas(
-    database: Database, newest: Checkpoint, state: list[Value]
+    database: Database, newest: Checkpoint, state: list[Value], versions: dict[Any, Any]
 ) -> Iterator[tuple[Checkpoint, list[Value]]]:
-    """A DeltaChannel's value is its last snapshot or overwrite, and the writes since then."""
+    """A DeltaChannel's value is its last snapshot or overwrite, and the writes since then.
+
+    The metadata usually names such a channel, but any with a version and no value may be one.
+    """
     try:
-        counters = json.loads(newest.metadata or "{}").get("counters_since_delta_snapshot")
-        wanted = set(counters or ()) - {channel for channel, _, _ in state}
-    except (*_SHAPE_ERRORS, RecursionError):
+        metadata = _metadata(newest)
+        named = set(metadata.get("counters_since_delta_snapshot") or ())
+        versions = versions or metadata.get("channel_versions") or {}
+        unnamed = {name for name in versions if not name.startswith(_LANGGRAPHS_OWN)} - named
+    except (*SHAPE_ERRORS, RecursionError):
         yield newest, [("metadata", None, Unreadable("corrupt"))]
         return
+    wanted = (named | unnamed) - {channel for channel, _, _ in state}
     child, seen = newest, {newest.id}
     while wanted and child.parent and child.parent not in seen:
         ancestor = database.parent(child)
@@ -73,16 +55,21 @@ def _deltas(
             break
         parts = []
         writes = [blob for blob in ancestor.writes if blob[0] in wanted]
-        for channel, kind, content in _values(reversed(writes)):
+        for channel, kind, content in _values(reversed(writes), {}):
             if channel in wanted:
                 parts.append((channel, kind, content))
+                unnamed.discard(channel)
                 if overwrites(content):
                     wanted.remove(channel)
         blobs = [blob for blob in ancestor.state if blob[0] is None or blob[0] in wanted]
-        for channel, kind, content in _values(blobs):
-            if channel in wanted or (wanted and channel is None):
+        its_versions = _metadata(ancestor).get("channel_versions") or {}
+        for channel, kind, content in list(_values(blobs, its_versions)):
+            # A new version without a write means that the channel was emptied, as an ephemeral
+            # one is after each step.
+            emptied = channel in unnamed and its_versions.get(channel) != versions.get(channel)
+            if not emptied and (channel in wanted or (wanted and channel is None)):
                 parts.append((channel, kind, content))
-                wanted.discard(channel)
+            wanted.discard(channel)
         yield ancestor, parts[::-1]
         seen.add(ancestor.id)
         child = ancestor
@@ -94,13 +81,17 @@ def scan(
     history: bool,
     new_search: Callable[[], Search] = Search,
 ) -> Iterator[Searched]:
+    def searched(where: Checkpoint, source: str, values: Iterable[Value]) -> Searched:
+        return where, source, search_values(values, source, new_search())
+
     try:
-        state = list(_values(checkpoint.state))
-        yield checkpoint, "state", _search(state, new_search())
+        versions: dict[str, Any] = {}
+        state = list(_values(checkpoint.state, versions))
+        yield searched(checkpoint, "state", state)
         if checkpoint.writes:
-            yield checkpoint, "write", _search(_values(checkpoint.writes), new_search())
+            yield searched(checkpoint, "write", _values(checkpoint.writes, {}))
         if not history:  # with history, the ancestors have their own turn
-            for ancestor, parts in _deltas(database, checkpoint, state):
-                yield ancestor, "delta", _search(parts, new_search())
-    except _SHAPE_ERRORS:  # one bad row does not end the audit
-        yield checkpoint, "state", _search([(None, None, Unreadable(_UNEXPECTED))], Search())
+            for ancestor, parts in _deltas(database, checkpoint, state, versions):
+                yield searched(ancestor, "delta", parts)
+    except SHAPE_ERRORS:  # one bad row does not end the audit
+        yield searched(checkpoint, "state", [(None, None, Unreadable(UNEXPECTED))])

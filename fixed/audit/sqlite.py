@@ -46,7 +46,7 @@ class SQLite:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
-        self._execute = connection.execute
+        self._connection, self._execute = connection, connection.execute
         if "thread_ts" in self._columns("checkpoints"):
             self._view_old_layout_as_new()
         self._execute("BEGIN")  # one snapshot for the whole audit
@@ -57,7 +57,7 @@ class SQLite:
 
     def _view_old_layout_as_new(self) -> None:
         """langgraph 0.1 has no namespaces, writes JSON or pickles, and at first no `writes`."""
-        key = "thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id"
+        key = "NULL AS rowid, thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id"
         kind = "CASE substr({}, 1, 1) WHEN x'80' THEN 'pickle' ELSE 'json' END AS type"
         writes = "main.writes"
         if not self._columns("writes"):
@@ -164,17 +164,21 @@ def _open_safely(path: Path, stack: ExitStack, copy: bool) -> SQLite:
     return _open(f"{path.as_uri()}?mode=ro&immutable=1", stack)
 
 
+def _readable_file(given: str) -> Path:
+    path = Path(os.path.expanduser(given)).resolve()  # -wal lies beside a link's target
+    if not path.is_file():
+        raise AuditError(f"{'not a file' if path.exists() else 'no such file'}: {given}")
+    if not os.access(path, os.R_OK):
+        raise AuditError(f"no permission to read {given}")
+    return path
+
+
 @contextmanager
 def connect(given: str, *, copy: bool = False) -> Iterator[SQLite]:
     """`copy` reads a temporary copy of a file that would otherwise be read in place, unlocked."""
     try:
-        path = Path(os.path.expanduser(given)).resolve()  # -wal lies beside a link's target
-        if not path.is_file():
-            raise AuditError(f"{'not a file' if path.exists() else 'no such file'}: {given}")
-        if not os.access(path, os.R_OK):
-            raise AuditError(f"no permission to read {given}")
         with ExitStack() as stack:
-            yield _open_safely(path, stack, copy)
+            yield _open_safely(_readable_file(given), stack, copy)
     except BrokenPipeError:
         raise
     except (sqlite3.Error, OSError, RuntimeError) as error:  # RuntimeError: a loop of links

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import Counter
+from datetime import date
 from enum import StrEnum
 
 LISTED = 20  # threads of each kind
@@ -11,6 +12,11 @@ class Standing(StrEnum):
     DRIFTED = "Drifted already"
     WILL_GO_WRONG = "Will go wrong"
     SAFE = "Safe for now"
+    UNCLEAR = "In UTC, either on purpose or drifted"
+
+
+def _upcoming_first(day: str) -> tuple[bool, str]:
+    return day < date.today().isoformat(), day
 
 
 class Triage:
@@ -22,14 +28,18 @@ class Triage:
         self._forget()
 
     def _forget(self) -> None:
-        self._has_suspect = self._misfit = self._unreadable = False
+        self._has_suspect = self._misfit = self._unreadable = self._unclear = False
         self._soonest = ""
 
     def suspect(self, fits: bool, goes_wrong_on: str | None) -> None:
         self._has_suspect = True
         self._misfit |= not fits
         if goes_wrong_on:
-            self._soonest = min(self._soonest or goes_wrong_on, goes_wrong_on)
+            self._soonest = min(self._soonest or goes_wrong_on, goes_wrong_on, key=_upcoming_first)
+
+    def unclear(self) -> None:
+        """A UTC value that does not fit the zone may be a mere instant, such as a `created_at`."""
+        self._unclear = True
 
     def unreadable(self) -> None:
         """Such a thread is never called safe."""
@@ -40,11 +50,13 @@ class Triage:
             self._file(Standing.DRIFTED, "", thread)
         elif self._soonest:
             self._file(Standing.WILL_GO_WRONG, self._soonest, thread)
+        elif self._unclear:
+            self._file(Standing.UNCLEAR, "", thread)
         elif self._has_suspect and not self._unreadable:
             self._file(Standing.SAFE, "", thread)
         self._forget()
 
     def _file(self, kind: Standing, day: str, thread: str) -> None:
         self.counts[kind] += 1
-        insort(self.first[kind], (day, thread))
+        insort(self.first[kind], (day, thread), key=lambda one: (_upcoming_first(one[0]), one[1]))
         del self.first[kind][LISTED:]

@@ -12,8 +12,6 @@ from itertools import islice
 from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
-import webencodings
-
 from ..containment import ContainmentError
 from . import zones
 from .database import AuditError
@@ -22,6 +20,9 @@ MOST_BYTES = 1_000_000_000
 _LONGEST_LINE = _CHUNK = 1_000_000
 _HEADER_WITHIN = 100  # lines
 _COLUMNS = ("threadid", "zone")
+_NO_ZONE = ("", "null", r"\n")  # in lower case
+# An empty row, the rule under a header, or the count that psql prints below its table.
+_NO_DATA = re.compile(r"[-+:\s]*|\(\d+ \w+\)")
 _TOO_LARGE = "it is larger than the limit of 1 GB. Split it, and audit with each part"
 _named = functools.cache(zones.named)
 
@@ -34,6 +35,8 @@ def _lines(file: BinaryIO) -> Iterator[str]:
     """One at a time, so that a large table takes no memory."""
     if os.fstat(file.fileno()).st_size > MOST_BYTES:
         raise _Refused(_TOO_LARGE)
+    import webencodings  # only here: an audit without --zones does not need it
+
     chunks = iter(functools.partial(file.read, _CHUNK), b"")
     texts, _ = webencodings.iter_decode(chunks, "utf-8", errors="surrogateescape")
     rest = ""
@@ -79,15 +82,16 @@ def _entries(lines: Iterator[str]) -> Iterator[tuple[int, str, str]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            if not "".join(row).strip():
+            if _NO_DATA.fullmatch("".join(row).strip()):
                 continue
             if len(row) <= max(thread_at, zone_at):
                 raise ValueError(
                     f"too few cells. The header has {len(names)}, split at {separator!r}"
                 )
             thread, zone = row[thread_at].strip(), row[zone_at].strip()
-            if not zone or (zone.lower() == "zone" and _plain(thread) == "threadid"):
-                continue  # no record of this thread's zone, or the header again
+            is_header_again = zone.lower() == "zone" and _plain(thread) == "threadid"
+            if zone.lower() in _NO_ZONE or is_header_again:
+                continue
             if not thread:
                 raise ValueError("a zone without a thread_id")
             if re.search("[\udc80-\udcff]", thread):
@@ -138,6 +142,9 @@ class ZoneTable:
     def get(self, thread: str) -> ZoneInfo | None:
         _, key = self._find(_one_spelling(thread))
         return ZoneInfo(key) if key else None
+
+    def first_thread(self) -> str:
+        return str(self._table.execute("SELECT thread FROM zones ORDER BY line").fetchone()[0])
 
     def close(self) -> None:
         self._table.close()

@@ -29,13 +29,18 @@ def _changes(zone: ZoneInfo, year: int) -> dict[date, set[timedelta | None]]:
     return {day: offsets for day, offsets in pairs if len(offsets) > 1}
 
 
+def is_seasonal(value: datetime, zone: ZoneInfo) -> bool:
+    """Whether the zone has the value's offset for part of the value's year."""
+    return any(value.utcoffset() in sides for sides in _changes(zone, value.year).values())
+
+
 def is_suspect(found: Found, zone: ZoneInfo | None) -> bool:
     offset = found.value.utcoffset()
     if found.zone_stored or offset is None:
         return False
-    if offset or zone is None:
-        return bool(offset)
-    return any(offset in sides for sides in _changes(zone, found.value.year).values())
+    if offset or found.zone_unusable:
+        return True
+    return zone is not None and is_seasonal(found.value, zone)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
-"""The audit beside a bare loop over `saver.list(None)`, at two sizes, on both databases."""
+"""The audit and the migration beside a bare loop over `saver.list(None)`, on both databases."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 
@@ -8,40 +9,44 @@ from ..environments import Environment
 from ..probing import isolated, probe
 from ..processes import Failed, run
 from ..protocol import Request
-from .meter import measure
+from .meter import Cost, measure
 
 _LOAD = "matrix.bench.probes.audit_load"
-SIZES = (10_000, 100_000)
+SIZES = [int(size) for size in os.environ.get("CHECKPOINTS", "10000 100000").split()]
+COMMANDS = {"audit": ["--history"], "migrate": ["--zone", "America/New_York", "--write"]}
 
 
-def _compare(name: str, environment: Environment, database: str, file: str) -> Iterator[str]:
+def _cost(command: str, environment: Environment, database: str, size: int) -> Cost:
     # The address goes by variable, because it may hold a password.
-    code = (
-        "import os; from fixed.audit.cli import main; exit(main([os.environ['DB'], '--history']))"
-    )
-    command, env = [str(environment.python), "-c", code], isolated(DB=database or file)
-    for have, want in zip((0, *SIZES), SIZES, strict=False):
-        request: Request = {"file": file, "have": have, "want": want}
-        observed = probe(environment, _LOAD, request=request, database=database, seconds=1800)
-        loop = observed.required["figures"]
+    arguments = f"[os.environ['DB'], *{COMMANDS[command]}]"
+    code = f"import os; from fixed.{command}.cli import main; main({arguments})"
 
-        def audit(expected: float = loop["checkpoints"]) -> None:
-            done = run(command, seconds=1800, env=env, cwd=releases.ROOT)
-            if f"suspects in {expected:,} checkpoints" not in done.stdout:
-                raise Failed(f"the audit did not read them all: {done.stdout[:100]}{done.stderr}")
+    def work() -> None:
+        env = isolated(DB=database)
+        done = run([str(environment.python), "-c", code], seconds=3600, env=env, cwd=releases.ROOT)
+        if f" in {size:,} checkpoints" not in done.stdout or "INCOMPLETE" in done.stdout:
+            raise Failed(f"{command} did not read them all: {done.stdout[:100]}{done.stderr}")
 
-        cost = measure(audit, lambda process: code in process.cmdline())
-        yield (
-            f"{name}, {loop['checkpoints']:,} checkpoints: audit {cost.seconds:.1f} s and "
-            f"{cost.megabytes:.0f} MB, bare loop {loop['seconds']:.1f} s, "
-            f"{cost.seconds / loop['seconds']:.2f}× its time"
-        )
+    return measure(work, lambda process: code in process.cmdline())
+
+
+def _compare(name: str, environment: Environment, database: str, folder: str) -> Iterator[str]:
+    for size in SIZES:
+        request: Request = {"file": f"{folder}/{size}.sqlite", "want": size}
+        observed = probe(environment, _LOAD, request=request, database=database, seconds=3600)
+        loop = observed.required["figures"]["seconds"]
+        for command in COMMANDS:
+            cost = _cost(command, environment, database or request["file"], size)
+            yield (
+                f"{name}, {size:,} checkpoints: {command} {cost.seconds:.1f} s and "
+                f"{cost.megabytes:.0f} MB, bare loop {loop:.1f} s, {cost.seconds / loop:.2f}×"
+            )
 
 
 def compare() -> Iterator[str]:
     environment = environments.ensure(releases.lock("extras"))
     with tempfile.TemporaryDirectory() as folder:
-        yield from _compare("SQLite", environment, "", f"{folder}/checkpoints.sqlite")
+        yield from _compare("SQLite", environment, "", folder)
     with postgres.scratch(environment) as database:
         if database:
             yield from _compare("PostgreSQL", environment, database, "")

@@ -38,13 +38,13 @@ def _write_one_thread(saver: Any) -> None:
         graph.invoke(given, {"configurable": {"thread_id": "0"}})
 
 
-def _copy_thread(connection: Any, tables: list[str], first: int, last: int) -> None:
+def _copy_thread(connection: Any, tables: list[str], last: int) -> None:
     """A real graph wrote thread 0. Copying its rows is much faster than running it again."""
     for table in tables:
         columns = [c[0] for c in connection.execute(f"SELECT * FROM {table} LIMIT 0").description]
         connection.execute(
             "WITH RECURSIVE n(i) AS "
-            f"(SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last}) "
+            f"(SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {last}) "
             f"INSERT INTO {table} SELECT CAST(i AS TEXT), {', '.join(columns[1:])} "
             f"FROM n CROSS JOIN {table} WHERE thread_id = '0'"
         )
@@ -63,10 +63,11 @@ def observe(request: Request) -> Iterator[Facts]:
         saver, tables = SqliteSaver(connection), ["writes"]
     with closing(connection):
         saver.setup()
-        if not request["have"]:
-            _write_one_thread(saver)
-        first, last = max(request["have"] // PER_THREAD, 1), request["want"] // PER_THREAD - 1
-        _copy_thread(connection, ["checkpoints", *tables], first, last)
+        for table in ("checkpoints", *tables):  # from a smaller size
+            connection.execute(f"DELETE FROM {table}")
+        _write_one_thread(saver)
+        _copy_thread(connection, ["checkpoints", *tables], request["want"] // PER_THREAD - 1)
         start = time.perf_counter()
-        count = sum(1 for _ in saver.list(None))
-        yield {"figures": {"checkpoints": count, "seconds": time.perf_counter() - start}}
+        for _ in saver.list(None):
+            pass
+        yield {"figures": {"seconds": time.perf_counter() - start}}

@@ -1,0 +1,219 @@
+"""What the audit's and the migration's command lines share: arguments, retries and exit status."""
+
+import argparse
+import io
+import os
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    redirect_stdout,
+    suppress,
+)
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NoReturn, TypeVar
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
+
+from ..containment import ContainmentError
+from . import sqlite, zones
+from ._tally import Tally, printable
+from .database import AuditError, Database, FileChanged
+from .zone_table import ZoneTable
+
+T = TypeVar("T", bound=Tally)
+_ZoneOf = Callable[[str], ZoneInfo | None]
+NO_SUSPECTS, SUSPECTS, UNREADABLE = 0, 1, 2
+_ATTEMPTS = 20  # at a SQLite file that keeps changing
+_ADDRESS = re.compile(r"://|:\S+@|\b(host|dbname|user|password)\s*=")
+
+
+def _complain(message: object) -> int:
+    with suppress(Exception):  # the status must get out, even if the message cannot
+        print(f"error: {printable(message)}", file=sys.stderr)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except (OSError, ValueError):  # Python would try again as it ends, and exit with 120
+            with suppress(OSError):
+                stream.close()
+    return UNREADABLE
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse repeats stray arguments, and one may be an address with a password.
+        hidden = _ADDRESS.search(message)
+        sys.exit(_complain("unexpected arguments. See --help" if hidden else message))
+
+
+def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
+    description += " Set LANGGRAPH_AES_KEY for encrypted checkpoints."
+    made = _Parser(prog=f"langgraph-dst-{name}", description=description, epilog=epilog)
+    made.add_argument("database", metavar="DB", help="a SQLite file or a PostgreSQL URI")
+    either = made.add_mutually_exclusive_group().add_argument
+    either("--zone", metavar="KEY", help="the IANA zone that your own records give for the values")
+    either("--zones", metavar="FILE", help="a table with thread_id and zone columns, up to 1 GB")
+    either("--z", "--zo", "--zon", dest="zone", help=argparse.SUPPRESS)  # not short for --zones
+    repeatable = partial(made.add_argument, action="append", default=[])
+    repeatable("--thread", metavar="ID", help="only this thread; repeatable")
+    repeatable("--field", metavar="PATTERN", help="only this path, as in 'plan[*].at'; repeatable")
+    made.add_argument("--json", action="store_true", help="print a JSON line for each suspect")
+    return made
+
+
+def sqlite_file(given: str) -> str | None:
+    """The file that DB names. None means PostgreSQL."""
+    if os.path.exists(given) or not _ADDRESS.search(given):
+        return given
+    if url := re.match(r"(?i)sqlite3?(?:\+\w+)?:///(.*)", given.strip(), re.DOTALL):
+        # Settings hold both raw paths and quoted ones, with or without options after a "?".
+        paths = [url[1], url[1].partition("?")[0], unquote(url[1].partition("?")[0])]
+        return next(filter(os.path.exists, paths), paths[1])
+    if not re.match(r"(?i)postgres(ql)?(\+\w+)?://|\w+\s*=", given.strip()):
+        raise AuditError("DB must be a file, sqlite:///PATH or postgresql://USER@HOST/DATABASE")
+    return None
+
+
+def connect(given: str, copy: bool) -> AbstractContextManager[Database]:
+    if (file := sqlite_file(given)) is not None:
+        return sqlite.connect(file, copy=copy)
+    try:
+        from . import postgres
+    except ImportError:
+        raise AuditError(
+            "PostgreSQL needs its driver: pip install 'psycopg[binary]', or this package's "
+            "[postgres] extra"
+        ) from None
+    return postgres.connect(given.strip())
+
+
+@contextmanager
+def progress(tally: Tally, total: Callable[[], int]) -> Iterator[Callable[[str], None]]:
+    """Yield the function that counts one checkpoint of a thread."""
+    bar = None
+    if sys.stderr.isatty() and not (tally.as_json and sys.stdout.isatty()):  # it tears the lines
+        from tqdm import tqdm  # only here: importing it takes as long as 1,000 checkpoints
+
+        bar = tqdm(total=total(), unit=" checkpoints", leave=False)
+
+    def count(thread: str) -> None:
+        tally.checkpoints.add(thread)
+        if bar is not None:
+            bar.update()
+        elif tally.checkpoints.count % 20_000 == 0:
+            print(f"{tally.checkpoints.count:,} checkpoints read", file=sys.stderr)
+
+    with nullcontext() if bar is None else bar:
+        yield count
+
+
+def _check_ids_match(table: ZoneTable, database: Database) -> None:
+    threads = [one for (one,) in database.rows("SELECT DISTINCT thread_id FROM checkpoints", [])]
+    if threads and not any(map(table.get, threads)):
+        raise AuditError(
+            f"--zones gives a zone to no thread of this database. It has ids such as "
+            f"{table.first_thread()!r}, and the database has {threads[0]!r}"
+        )
+
+
+@dataclass
+class Command(Generic[T]):
+    """`work` reads one thread, or all for None, and says whether it met a checkpoint."""
+
+    name: str
+    args: argparse.Namespace
+    new_tally: Callable[[ZoneInfo | None, bool, _ZoneOf | None, list[str]], T]
+    work: Callable[[Database, str | None, T], bool]
+    connect: Callable[[str, bool], AbstractContextManager[Database]] = connect
+
+    def run(self) -> int:
+        try:
+            with ExitStack() as stack:
+                _prepare_process(stack)
+                return self._run(stack)
+        except KeyboardInterrupt:
+            return _complain(f"interrupted, so the {self.name} is incomplete")
+        except AuditError as error:
+            return _complain(error)
+        except Exception as error:  # exit status 1 would say "suspects found"
+            return _complain(f"the {self.name} is incomplete: {type(error).__name__}: {error}")
+
+    def _run(self, stack: ExitStack) -> int:
+        args = self.args
+        try:
+            zone = None if args.zone is None else zones.named(args.zone)
+        except ContainmentError as error:
+            raise AuditError(f"--{error}") from None
+        table = None if args.zones is None else stack.enter_context(closing(ZoneTable(args.zones)))
+        for number in range(_ATTEMPTS):
+            time.sleep(0.01 * number)
+            tally = self.new_tally(zone, args.json, table.get if table else None, args.field)
+            with suppress(FileChanged):
+                failure = self._attempt(tally, table, copy=number > 0)  # a copy is quicker to take
+                break
+        else:
+            raise AuditError("the file changed while it was read. Run again, or audit a backup")
+        if tally.checkpoints.count or not failure:
+            print(tally.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
+        sys.stdout.flush()
+        if failure:
+            return _complain(failure)
+        return UNREADABLE if tally.unreadable else SUSPECTS if tally.fields else NO_SUSPECTS
+
+    def _attempt(self, tally: T, table: ZoneTable | None, copy: bool) -> str | None:
+        """Go through the database once, and return what kept that from being complete."""
+        with _output_held_back(self._may_be_repeated()):
+            try:
+                with self.connect(self.args.database, copy) as database:
+                    tally.not_read = database.not_read
+                    threads = list(dict.fromkeys(self.args.thread)) or [None]
+                    empty = [one for one in threads if not self.work(database, one, tally)]
+                    if self.args.thread and empty:
+                        names = ", ".join(map(repr, empty))
+                        raise AuditError(f"this database has no thread {names}")
+                    if table and tally.threads_without_zone >= tally.checkpoints.threads:
+                        _check_ids_match(table, database)
+            except FileChanged:
+                raise
+            except AuditError as error:
+                return str(error)
+        return tally.doubt()
+
+    def _may_be_repeated(self) -> bool:
+        """Only a SQLite file that is read without a lock can change under its reader."""
+        return self.connect is connect and sqlite_file(self.args.database) is not None
+
+
+@contextmanager
+def _output_held_back(wanted: bool) -> Iterator[None]:
+    """Print only once the block has succeeded, so that another attempt repeats no line."""
+    with tempfile.SpooledTemporaryFile(8_000_000, "w+") as held_back:
+        with redirect_stdout(held_back) if wanted else nullcontext():
+            yield
+        held_back.seek(0)
+        shutil.copyfileobj(held_back, sys.stdout)
+
+
+def _prepare_process(stack: ExitStack) -> None:
+    if sys.stdout is None or sys.stderr is None:
+        raise AuditError("an output stream is closed")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with suppress(ValueError):  # not in the main thread
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to remove a copy
+        stack.callback(signal.signal, signal.SIGTERM, earlier)
+    stack.enter_context(warnings.catch_warnings())
+    warnings.simplefilter("once", UserWarning)
+    warnings.showwarning = lambda text, *_: print(f"warning: {printable(text)}", file=sys.stderr)

@@ -1,0 +1,45 @@
+"""Turn stored rows into the values of channels, and search those."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .decode import Search, Unreadable
+
+# Channel, wire type, and the content or why there is none. The channel is None where a whole
+# checkpoint was unreadable.
+Value = tuple[str | None, str | None, Any]
+UNEXPECTED = "a row of an unexpected shape"
+SHAPE_ERRORS = (TypeError, ValueError, LookupError, AttributeError)
+
+
+def values_in(channel: str | None, kind: str | None, content: Any) -> list[Value]:
+    """Without a channel, the content is a whole checkpoint."""
+    if channel is not None:
+        return [(channel, kind, content)]
+    if type(content) is not dict:
+        raise Unreadable("corrupt")
+    channels = content.get("channel_values")
+    if channels is None and "v" in content and "id" in content:  # it has no value yet
+        channels = {}
+    if type(channels) is not dict:
+        raise Unreadable("corrupt")
+    values = [(name, kind, value) for name, value in channels.items()]
+    if sends := content.get("pending_sends"):  # before format 4, they are not a channel
+        values.append(("pending_sends", kind, sends))
+    return values
+
+
+def search_values(values: Iterable[Value], source: str, search: Search) -> Search:
+    search.source = source
+    for channel, kind, content in values:
+        if type(content) is Unreadable:
+            search.problems.append((() if channel is None else (channel,), str(content)))
+            continue
+        if content is None and not search.meets_every_path:
+            continue
+        search.json_wire = kind != "msgpack" and str(kind).startswith("json")
+        try:
+            search.visit(content, (channel,))
+        except SHAPE_ERRORS:
+            search.problems.append(((channel,), UNEXPECTED))
+    return search

@@ -1,0 +1,1 @@
+"""Give stored datetimes their zones back. The only code that writes to a user's database."""

@@ -1,0 +1,38 @@
+"""What the migration needs from a checkpoint database."""
+
+from collections.abc import Generator, Iterable
+from typing import Any, NamedTuple, Protocol
+
+# Rows are chosen by comparing their thread with one, as in ("=", "ada") or (">", "ada").
+Threads = tuple[str, Any] | None
+
+
+class Row(NamedTuple):
+    table: str
+    address: Any  # where it is, and what shows that it is unchanged. None if it cannot be written
+    stored_thread: Any  # as the driver takes it back
+    thread: str
+    namespace: str
+    id: str | None  # a PostgreSQL blob belongs to many checkpoints
+    channel: str | None  # None for a whole checkpoint
+    kind: str | None
+    data: bytes | None
+
+    @property
+    def source(self) -> str:
+        return "write" if self.table.endswith("writes") else "state"
+
+
+class Conflict(Exception):
+    """Nothing was written, because the application got in the way. It may work next time."""
+
+
+CHANGED_MEANWHILE = "its rows kept changing. Run again"
+
+
+class Rows(Protocol):
+    def read(self, threads: Threads) -> Generator[Row]:
+        """Every row that holds a value, one thread after the other."""
+
+    def replace(self, changes: Iterable[list[tuple[Row, bytes]]]) -> None:
+        """Give each row its new bytes in one transaction, or raise Conflict."""
