@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = [
 #   "backports.tarfile", "nox>=2026.10.20", "packaging", "pip>=23.2", "platformdirs", "psutil",
-#   "pydantic>=2.7", "tqdm", "typeguard>=4.4", "uv>=0.13", "webencodings",
+#   "pydantic>=2.12", "tqdm", "uv>=0.13", "webencodings",
 # ]
 # ///
 """The project's commands. `nox -l` lists them."""
@@ -67,14 +67,17 @@ def bench(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after -- go to pytest."""
     session.install(*PINS, *group("dev"))
-    session.run("pytest", *session.posargs)
+    # The tests start hundreds of processes, and without bytecode each would compile LangChain.
+    env = {"PYTHONDONTWRITEBYTECODE": None}
+    cores = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup")
+    session.run("pytest", *cores, *session.posargs, env=env)
 
 
 @nox.session(python="3.10")
 def python310(session: nox.Session) -> None:
-    """Run the tests of the files that people copy, on the oldest Python that they support."""
+    """Test the files that people copy on their oldest Python, and require every branch to run."""
     session.install(*group("python310"))
-    session.run("pytest", "--noconftest", "tests/copied", *session.posargs)
+    session.run("pytest", "--noconftest", "tests/copied", "--cov", "-q", *session.posargs)
 
 
 @nox.session

@@ -97,10 +97,10 @@ class ZoneGuard(JsonPlusSerializer):
     def _finish_streams(self) -> None:
         """A stream that the test left early has writes still to come."""
         for stream in gc.get_objects():
-            if type(stream) is GeneratorType and self._guards(stream.gi_frame):
-                if not stream.gi_running:
-                    stream.close()
-            elif type(stream) is AsyncGeneratorType and self._guards(stream.ag_frame):
+            is_sync = type(stream) is GeneratorType and self._guards(stream.gi_frame)
+            if is_sync and not stream.gi_running:
+                stream.close()
+            elif is_sync or (type(stream) is AsyncGeneratorType and self._guards(stream.ag_frame)):
                 self._blocks[-1].doubt = (
                     "a stream has writes still to come. Read it to its end, or open it with "
                     "`async with contextlib.aclosing(graph.astream(...))`."

@@ -18,12 +18,12 @@ if sys.platform == "win32":
 from . import commands, postgres, releases
 from .processes import CannotTest, Failed
 from .releases import ROOT
-from .text import inert
+from .text import printable
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(inert(message))  # argparse repeats arguments, and one may hold a password
+        super().error(printable(message))  # argparse repeats arguments, and one may hold a password
 
 
 def _positive(text: str) -> int:
@@ -84,7 +84,7 @@ def _run(parser: _Parser, args: argparse.Namespace) -> int:
     if args.output:  # find out now, not after the run
         args.output.mkdir(parents=True, exist_ok=True)
         if not os.access(args.output, os.W_OK):
-            raise CannotTest(f"cannot write to {inert(str(args.output))}")
+            raise CannotTest(f"cannot write to {printable(str(args.output))}")
     workers = args.jobs or min(os.cpu_count() or 1, 8)
     if args.candidate:
         return commands.judge(args.candidate, workers, args.output)
@@ -130,9 +130,9 @@ def guarded(command: Callable[[], int]) -> int:
         _last_words("Interrupted.")
         return 130
     except (CannotTest, Failed, OSError) as error:
-        _last_words(f"error: {inert(str(error))}")
+        _last_words(f"error: {printable(str(error))}")
     except Exception as error:
-        _last_words(f"error: unexpected {type(error).__name__}: {inert(str(error))}")
+        _last_words(f"error: unexpected {type(error).__name__}: {printable(str(error))}")
     return commands.COULD_NOT_TEST
 
 

@@ -8,15 +8,14 @@ from pathlib import Path
 from . import environments, files, postgres, releases, verdicts
 from . import results as stored
 from .judge import bases, checks, evidence
-from .probing import Observed
 from .processes import CannotTest
 from .releases import IN_CHECKOUT, PACKAGE, ROOT
 from .report import candidates, document, reach
 from .report import releases as tables
 from .report.markdown import blocks
 from .results import Results, Verdict
-from .survey import results_of, survey
-from .text import inert
+from .survey import results_of, run_releases, survey
+from .text import printable
 
 COMMITTED = ROOT / "matrix" / "results.json"
 COULD_NOT_TEST = 125
@@ -38,10 +37,15 @@ def _mention_missing_server() -> None:
 
 
 def full_run(workers: int) -> Results:
-    gathered = evidence.gather(stored_candidates(), workers, with_survey=True)
-    today = gathered.today
-    grid = today.seen.get("grid") or Observed(failure=str(today.refusal))
-    return replace(results_of(gathered.releases, grid), judgements=checks.judge_all(gathered))
+    """What `nox -s matrix` measures. `regenerate` stores it, and `check` compares it."""
+    with evidence.Trial(stored_candidates(), workers, with_newest=True) as trial:
+        # The candidates write first, so that each release can read their bytes in its one run.
+        exchange = trial.write()
+        observed, grid = run_releases(
+            releases.versions(), workers, grid=True, exchange=exchange, server=trial.server
+        )
+        judgements = checks.judge_all(trial.examine(observed, grid))
+    return replace(results_of(observed, grid), judgements=judgements)
 
 
 def _measure(only: Sequence[str], workers: int) -> tuple[Results, list[str]]:
@@ -56,7 +60,7 @@ def _measure(only: Sequence[str], workers: int) -> tuple[Results, list[str]]:
         _mention_missing_server()
     errors = verdicts.errors(results)
     for error in errors:
-        _say(inert(error))
+        _say(printable(error))
     return results, errors
 
 
@@ -75,7 +79,7 @@ def regenerate(only: Sequence[str], workers: int, output: Path | None) -> int:
     else:
         data, page = Path("results.json"), Path("RESULTS.md")
     files.replace({data: stored.dumps(results), page: document.render(results)})
-    _say(f"Wrote {inert(str(page))} and {inert(str(data))}.")
+    _say(f"Wrote {printable(str(page))} and {printable(str(data))}.")
     return status
 
 
@@ -85,12 +89,12 @@ def check(only: Sequence[str], workers: int, *, require_postgres: bool = False) 
     differences, not_compared = verdicts.compare(committed, results, whole=not only)
     if not_compared:
         print(f"\nNot compared, for want of PostgreSQL ({len(not_compared)} cells):\n")
-        print(*(f"- {inert(name)}" for name in not_compared), sep="\n")
+        print(*(f"- {printable(name)}" for name in not_compared), sep="\n")
         if require_postgres:
             differences.append("the committed results were made without PostgreSQL")
     if differences:
         print("\nDifferences from the committed results:\n")
-        print(*(f"- {inert(difference)}" for difference in differences), sep="\n")
+        print(*(f"- {printable(difference)}" for difference in differences), sep="\n")
     else:
         print("\nNo difference from the committed results.")
     if errors and not verdicts.any_changed(committed, results):
@@ -99,16 +103,13 @@ def check(only: Sequence[str], workers: int, *, require_postgres: bool = False) 
 
 
 def judge(source: str, workers: int, output: Path | None) -> int:
-    gathered = evidence.gather({inert(source): source}, workers)
+    gathered = evidence.gather({printable(source): source}, workers)
     if refusal := gathered.candidates[0].refusal:
-        raise CannotTest(f"cannot judge {inert(source)}: {refusal}")
+        raise CannotTest(f"cannot judge {printable(source)}: {refusal}")
     judgements = checks.judge_all(gathered)
-    times = [
-        one.seen["own"].facts.get("microseconds") for one in (gathered.today, *gathered.candidates)
-    ]
-    text = candidates.side_by_side(judgements, times, newest=bases.newest())
-    print(text)
+    text = candidates.side_by_side(judgements, newest=bases.newest())
     _mention_missing_server()
+    print(text)  # it ends with the verdict, so nothing may follow
     if output:
         files.replace({output / "candidate.md": text + "\n"})
     if judgements[-1].having(Verdict.FAILS):

@@ -33,7 +33,7 @@ _CAUSES = {
 _PIP_SETTINGS = {
     *("index-url", "extra-index-url", "no-index", "find-links", "keyring-provider"),
     *("proxy", "cert", "client-cert", "trusted-host", "timeout", "default-timeout"),
-    *("cache-dir", "no-cache-dir"),
+    *("cache-dir", "no-cache-dir", "use-feature", "use-deprecated"),  # the last two: certificates
 }
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .environments import Environment
 from .probing import PROBES, isolated
-from .processes import CannotTest, Failed, keeper
+from .processes import CannotTest, Failed, helper_process
 
 VARIABLE = "LANGGRAPH_DST_POSTGRES"
 HOW_TO_GET = (
@@ -38,7 +38,7 @@ def available() -> bool:
 
 
 def throwaway(folder: Path) -> AbstractContextManager[str]:
-    return keeper([sys.executable, "-I", Path(__file__).with_name("server.py"), folder])
+    return helper_process([sys.executable, "-I", Path(__file__).with_name("server.py"), folder])
 
 
 @contextmanager
@@ -63,7 +63,9 @@ def scratch(environment: Environment, address: str = "") -> Iterator[str]:
         if address:
             command = (environment.python, "-I", PROBES / "support" / "scratch_schema.py")
             try:
-                address = stack.enter_context(keeper(command, isolated(PROBE_DATABASE=address)))
+                address = stack.enter_context(
+                    helper_process(command, isolated(PROBE_DATABASE=address))
+                )
             except Failed as error:
                 if os.environ.get(VARIABLE):
                     raise CannotTest(f"cannot use the PostgreSQL server: {error}") from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
+from pydantic import TypeAdapter, ValidationError
 
 from . import environments
 from .environments import Environment
@@ -19,6 +19,7 @@ from .text import reason
 
 PROBES = Path(__file__).resolve().parent / "probes"
 SECONDS = 120.0
+_FACTS = TypeAdapter(Facts)
 
 
 @dataclass(frozen=True)
@@ -48,22 +49,21 @@ def isolated(**extra: str) -> dict[str, str]:
 
 def _mismatch(lock: Lock, installed: Mapping[str, str]) -> str:
     found = set(installed.items())
-    for name, version in sorted(lock.pins() - found):
+    if missing := lock.pins() - found:
+        name, version = min(missing)
         return f"the lock pins {name} {version}, but {installed.get(name, 'none')} is installed"
-    for name, version in sorted(found - lock.pins(conditional=True)):
+    if unpinned := found - lock.pins(conditional=True):
+        name, version = min(unpinned)
         return f"{name} {version} is installed, but the lock does not pin it"
     return ""
 
 
 def _validated(line: str) -> Facts:
-    every_item = CollectionCheckStrategy.ALL_ITEMS
     try:
-        facts = json.loads(line)
-        if "grid" in facts:  # JSON has no tuples
-            facts["grid"] = [tuple(row) for row in facts["grid"]]
-        return check_type(facts, Facts, collection_check_strategy=every_item)
-    except (ValueError, TypeError, TypeCheckError) as error:
-        return {"failed": f"a probe broke the protocol: {error}"}
+        return _FACTS.validate_json(line, strict=True, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        return {"failed": f"a probe broke the protocol: {json.dumps(first['loc'])} {first['msg']}"}
 
 
 def _collect(done: Finished) -> Observed:
@@ -86,6 +86,7 @@ def probe(
     request: Request | None = None,
     database: str = "",
     seconds: float | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Observed:
     """Run the named probes in one process, because importing LangChain is most of the cost.
 
@@ -102,6 +103,7 @@ def probe(
                 PROBE_BYTECODE=str(environments.cache() / "bytecode"),
                 PROBE_DATABASE=database,  # a variable, because it may hold a password
             )
+            env.update(variables or {})
             entry = PROBES / "support" / "entry.py"
             command: Command = (environment.python, "-I", "-X", "utf8", entry, *modules)
             done = run(command, seconds=seconds or SECONDS, env=env, cwd=Path(scratch))

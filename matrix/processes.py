@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from .text import inert, reason
+from .text import printable, reason
 
 T = TypeVar("T")
 Command = Sequence[str | Path]
@@ -105,7 +105,7 @@ def run(
 
 
 @contextmanager
-def keeper(command: Command, env: Mapping[str, str] | None = None) -> Iterator[str]:
+def helper_process(command: Command, env: Mapping[str, str] | None = None) -> Iterator[str]:
     """Hold something that must be cleaned up, such as a server, in a process of its own.
 
     The process prints one line when it is ready, and cleans up when its input ends. So the
@@ -122,6 +122,9 @@ def keeper(command: Command, env: Mapping[str, str] | None = None) -> Iterator[s
             raise Failed(reason(complaint))
 
 
+keeper = helper_process  # its released name
+
+
 def fan_out(title: str, jobs: Mapping[str, Callable[[], T]], workers: int) -> dict[str, T]:
     """Run the jobs and show progress on stderr. An exception in one stops them all."""
     terminal = sys.stderr.isatty()
@@ -134,7 +137,8 @@ def fan_out(title: str, jobs: Mapping[str, Callable[[], T]], workers: int) -> di
                 bar.update()
                 if not terminal:
                     print(
-                        f"{title} [{count}/{len(jobs)}] {inert(futures[future])}", file=sys.stderr
+                        f"{title} [{count}/{len(jobs)}] {printable(futures[future])}",
+                        file=sys.stderr,
                     )
         return {name: future.result() for future, name in futures.items()}
     finally:

@@ -1,10 +1,13 @@
 """What the harness asks of a probe, and what a probe answers. Both sides import this module.
 
-All of it is JSON, and it needs only the standard library, which is all that a release's
-environment is sure to have.
+All of it is JSON. It needs only typing_extensions, which every release's environment has, and
+whose TypedDict pydantic can validate on Python 3.11.
 """
 
-from typing import Literal, NotRequired, TypedDict, final
+from dataclasses import dataclass
+from typing import Literal, NotRequired, final
+
+from typing_extensions import TypedDict
 
 Table = Literal["paths", "controls", "shapes", "serializers", "stores"]
 Form = Literal["raw", "packed", "ZoneSerializer"]
@@ -119,7 +122,8 @@ class Answer(TypedDict):
     restored: str
 
 
-class Changes(TypedDict):
+@dataclass(frozen=True)
+class Changes:
     """Results that depend on whether a restored New York value has its zone."""
 
     elapsed_minutes: float
@@ -173,7 +177,7 @@ Facts = TypedDict(
         "default": Read,
         "strict": Read,
         "JSON view": Read,
-        "microseconds": float,
+        "noise": dict[str, list[str]],  # what was logged, warned or printed, by input
         # behaviour
         "answers": list[Answer],
         "changes": Changes,
@@ -201,5 +205,4 @@ class Request(TypedDict, total=False):
     # the benchmarks
     benchmark: str
     file: str
-    have: int
     want: int

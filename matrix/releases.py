@@ -58,7 +58,8 @@ def select(wanted: Sequence[str]) -> list[str]:
     """The locked versions that `--only` names, oldest first."""
     known = versions()
     chosen = {known[-1] if name == "latest" else name.strip().removeprefix("v") for name in wanted}
-    for name in sorted(chosen.difference(known)):
+    if unknown := chosen.difference(known):
+        name = min(unknown)
         if STABLE.fullmatch(name):
             place = sum(Version(version) < Version(name) for version in known)
             near = known[max(place - 1, 0) : place + 1]

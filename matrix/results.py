@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from .processes import CannotTest
+from .protocol import Changes as Changes
 from .protocol import Form, Table
 from .text import reason
 
@@ -30,6 +31,7 @@ class Verdict(StrEnum):
     # one check of a candidate
     HOLDS = "holds"
     FAILS = "fails"
+    NO_TESTS = "no tests"  # it brings none of its own, which is no fault and no evidence
     # no verdict
     ERROR = "error"
     NOT_RUN = "not run"
@@ -143,16 +145,6 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Changes:
-    """Results that depend on whether a restored New York value has its zone."""
-
-    elapsed_minutes: float
-    hours_in_day: float
-    equals_utc: bool
-    set_size: int
-
-
-@dataclass(frozen=True)
 class Judgement:
     name: str
     checks: dict[str, Check]
@@ -160,6 +152,7 @@ class Judgement:
     notes: dict[str, list[str]] = field(default_factory=dict)
     base: str = ""  # the release that it was compared with
     changes: Changes | None = None
+    python: str = ""  # the version that it ran on
 
     def having(self, *verdicts: Verdict) -> list[str]:
         return [name for name, check in self.checks.items() if check.verdict in verdicts]

@@ -19,7 +19,14 @@ def probe_grid(
         environment = environments.ensure(target) if isinstance(target, Lock) else target
         with postgres.scratch(environment, server) as database:
             names = ("grid", *more)
-            return probe(environment, *names, request=request, database=database, seconds=600)
+            seen = probe(environment, *names, request=request, database=database, seconds=600)
+        if "grid" not in seen.facts:
+            return seen
+        # LangGraph reads this variable as it is imported, so these rows get their own process.
+        variables = {"LANGGRAPH_STRICT_MSGPACK": "true"}
+        strict = probe(environment, "strict_process", request=request, variables=variables)
+        rows = seen.required["grid"] + strict.required["grid"]
+        return Observed(seen.facts | {"grid": rows}, seen.failure)
     except Failed as error:
         return Observed(failure=str(error))
 
@@ -46,13 +53,32 @@ def results_of(observed: Mapping[str, Observed], grid: Observed | None) -> Resul
     )
 
 
-def survey(versions: Sequence[str], workers: int, *, grid: bool) -> tuple[Results, Observed]:
-    """The rows of these releases, and the grid. The grid's observations serve the judge too."""
+def run_releases(
+    versions: Sequence[str],
+    workers: int,
+    *,
+    rows: bool = True,
+    grid: bool = False,
+    exchange: Request | None = None,
+    server: str = "",
+) -> tuple[dict[str, Observed], Observed | None]:
+    """Start each release once. Return what each observed, and the grid if it was asked for.
+
+    `rows` runs the probes behind a release's row of the report. `exchange` is what the judge wants
+    every release to write and to read.
+    """
     jobs: dict[str, Callable[[], Observed]] = {}
     if grid:  # first, because it takes longest and a bad server address should show at once
-        jobs["grid"] = partial(probe_whole_grid, releases.lock("extras"))
+        jobs["grid"] = partial(probe_whole_grid, releases.lock("extras"), server=server)
     for lock in map(releases.lock, versions):
-        jobs[lock.name] = partial(probe, lock, *probes_for(lock))
+        names = [*(probes_for(lock) if rows else ()), *(["wire"] if exchange else ())]
+        jobs[lock.name] = partial(probe, lock, *names, request=exchange)
     observed = fan_out("releases", jobs, workers)
     of_grid = observed.pop("grid", None)
+    return observed, of_grid
+
+
+def survey(versions: Sequence[str], workers: int, *, grid: bool) -> tuple[Results, Observed]:
+    """The rows of these releases, and the grid. The grid's observations serve the judge too."""
+    observed, of_grid = run_releases(versions, workers, grid=grid)
     return results_of(observed, of_grid), of_grid or Observed()

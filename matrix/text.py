@@ -6,7 +6,7 @@ _PASSWORD = re.compile(r"(?<=://)[^\s/@:]*(?::\S*)?(?=@)|(?<=password=)\S+")
 _PATH = re.compile(r"(?<![\w:/.>])/(?:[\w.@+-]+/)+")
 
 
-def inert(text: str) -> str:
+def printable(text: str) -> str:
     """One line, without control characters or the credentials of a URL."""
     line = _PASSWORD.sub("***", " ".join(text.split()))
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
@@ -14,5 +14,8 @@ def inert(text: str) -> str:
 
 def reason(text: str, limit: int = 300) -> str:
     """Also short, and without the folders and addresses that differ from run to run."""
-    line = re.sub(r" at 0x[0-9a-f]+", "", _PATH.sub("…/", inert(text)))
+    line = re.sub(r" at 0x[0-9a-f]+", "", _PATH.sub("…/", printable(text)))
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+inert = printable  # its released name

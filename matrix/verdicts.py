@@ -36,6 +36,8 @@ def outcome(trip: Trip) -> str:
     if "got" not in trip:
         return Verdict.NOT_RUN.value
     got = trip["got"]
+    if got["type"] == "NoneType":
+        return "None"
     zone = f" ({got['zone']}, fold {got['fold']})" if "zone" in got else ""
     return reason(f"{got['type']} {got['text']}{zone}", 160)
 
@@ -165,7 +167,8 @@ def of_reach(version: str, observed: Observed) -> Reach:
 
 def _must_be_kept(place: Place, cells: Mapping[Place, Cell]) -> bool:
     if place.form == "ZoneSerializer" and place.table != "releases":
-        # It mends what the stock serializer returns as a datetime. A Store does not use it.
+        # It mends what the stock serializer returns as a datetime. Older results have it for a
+        # Store too, which never uses it.
         raw = cells[replace(place, form="raw")].verdict
         return place.table != "stores" and raw is not Verdict.CHANGED_TYPE
     return place.table == "controls" or place.form in ("packed", "ZoneSerializer")

@@ -50,10 +50,8 @@ def buggy():
     return environments.ensure(releases.lock(BASE))
 
 
-@pytest.fixture
-def checkout(tmp_path):
-    """A copy of the project that a test may damage, with the locks of a few releases."""
-    copy = tmp_path / "checkout"
+def copy_of_the_project(copy):
+    """With the locks of a few releases."""
     for name in ("repro", "fixed", "matrix"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("noxfile.py", "pyproject.toml", "requirements.txt", "RESULTS.md"):
@@ -61,3 +59,50 @@ def checkout(tmp_path):
     for version in set(releases.versions()[:-1]) - {"1.0.9", "2.0.0", BASE}:
         (copy / f"matrix/locks/{version}.txt").unlink()
     return copy
+
+
+# CI's last step runs the whole probes, on the stored candidates. The tests need only a sample.
+FEW_ZONES = "available_timezones = lambda: {'America/New_York', 'Etc/GMT+0'}"
+SAMPLES = {
+    "sweep": FEW_ZONES,
+    "behaviour": FEW_ZONES,
+    "impact": FEW_ZONES,
+    "support/savers": "BACKENDS = ('memory', 'PostgreSQL')",
+    "support/paths": "PATHS = dict(list(PATHS.items())[:3])",
+    "upstream_tests": "observe = lambda request, whole=observe: "
+    "whole({'test_files': ['tests/test_jsonplus.py'], **request})",
+}
+
+
+def with_quick_probes(copy):
+    for probe, line in SAMPLES.items():
+        with (copy / f"matrix/probes/{probe}.py").open("a") as file:
+            print(line, file=file)
+    return copy
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy of the project that a test may damage."""
+    return copy_of_the_project(tmp_path / "checkout")
+
+
+@pytest.fixture
+def quick_checkout(checkout):
+    return with_quick_probes(checkout)
+
+
+@pytest.fixture(scope="session")
+def quick_probes(tmp_path_factory):
+    return (
+        with_quick_probes(copy_of_the_project(tmp_path_factory.mktemp("quick"))) / "matrix/probes"
+    )
+
+
+@pytest.fixture
+def empty_cache(tmp_path):
+    """It has no environment, but shares the usual cache's bytecode, which is slow to make."""
+    (shared := environments.cache() / "bytecode").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/bytecode").symlink_to(shared)
+    return tmp_path / "cache"

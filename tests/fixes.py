@@ -1,4 +1,6 @@
-"""Candidate fixes for the tests, made by changing `fixed/upstream.patch`."""
+"""Candidate fixes for the tests, made by changing the code that `fixed/upstream.patch` gives."""
+
+from difflib import unified_diff
 
 from helpers import ROOT
 
@@ -7,7 +9,7 @@ from matrix.judge import patches
 UPSTREAM = (ROOT / "fixed/upstream.patch").read_text()
 BASE = patches.named_base(ROOT / "fixed/upstream.patch")
 SERDE = "langgraph/checkpoint/serde/jsonplus.py"
-WITHOUT_TESTS = UPSTREAM.partition("diff --git a/libs/checkpoint/tests")[0]
+STALE = UPSTREAM.replace(" class JsonPlusSerializer(", " class Renamed(")
 
 
 def new_file(path, line="# nothing"):
@@ -15,10 +17,16 @@ def new_file(path, line="# nothing"):
     return f"{head}--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"
 
 
-def spoiled(*changes):
-    """The patch without its tests, and with each old text replaced. Line counts must stay."""
-    text = WITHOUT_TESTS
+def changed(text, changes):
     for old, new in changes:
-        assert text.count(old) == 1
+        assert text.count(old) == 1, old
         text = text.replace(old, new)
     return text
+
+
+def as_patch(sdist, patched, changes):
+    """The fix without its tests, and with each old text replaced by the new one."""
+    before, after = (sdist / SERDE).read_text(), changed((patched / SERDE).read_text(), changes)
+    names = [f"{side}/libs/checkpoint/{SERDE}" for side in "ab"]
+    lines = unified_diff(before.splitlines(True), after.splitlines(True), *names)
+    return f"Base: {BASE}\ndiff --git {' '.join(names)}\n{''.join(lines)}"

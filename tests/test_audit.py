@@ -81,7 +81,8 @@ def test_it_agrees_with_get_state_inside_every_kind_of_value(db, audit):
     assert status == 1
     assert "not proof" in text
     assert "docs/migration.md" in text
-    assert "private" not in text and "America" not in text
+    assert "private" not in text
+    assert "America" not in text
 
 
 def test_only_history_shows_a_value_that_was_replaced(db, audit):
@@ -259,7 +260,8 @@ def test_encrypted_values_are_read_with_the_key_and_counted_without(db, audit, m
     for key, status in (("", 2), ("short", 2), ("w" * 16, 2), ("k" * 16, 1)):
         monkeypatch.setenv("LANGGRAPH_AES_KEY", key)
         result = audit(db.address)
-        assert (result[0], "LANGGRAPH_AES_KEY" in result[1]) == (status, status == 2)
+        assert result[0] == status
+        assert ("LANGGRAPH_AES_KEY" in result[1]) == (status == 2)
 
 
 class Trap:
@@ -320,7 +322,8 @@ def test_an_unreadable_value_is_named_and_hides_no_other(db, audit, kind, data, 
     status, text, _ = audit(db.address)
     assert status == 2
     assert text.startswith("INCOMPLETE: 1 suspect")
-    assert says in text and "thread odd" in text
+    assert says in text
+    assert "thread odd" in text
 
 
 @sqlite_only

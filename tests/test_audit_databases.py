@@ -28,7 +28,8 @@ def test_row_level_security_is_an_error(db, audit, table):
     execute(db, f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY")
     status, text, error = audit(as_role(db))
     assert (status, text, error.count("\n")) == (2, "", 1)
-    assert "row-level security" in error and table in error
+    assert "row-level security" in error
+    assert table in error
 
 
 @postgres_only
@@ -74,7 +75,8 @@ def test_sqlalchemys_spellings_of_options_and_host_work(db, audit):
 def test_every_summary_says_what_was_not_counted(db, audit, value, options):
     store(db, [value, MORNING.astimezone(UTC)])
     _, out, err = audit(db.address, *options)
-    assert "UTC values were not counted" in f"{out}{err}" and "stored as text" in f"{out}{err}"
+    assert "UTC values were not counted" in f"{out}{err}"
+    assert "stored as text" in f"{out}{err}"
 
 
 @sqlite_only
@@ -228,7 +230,8 @@ def test_another_aes_mode_is_read_or_named(db, audit, monkeypatch, mode, status)
     db.saver.serde = EncryptedSerializer.from_pycryptodome_aes(mode=mode)
     store(db, MORNING)
     found, text, _ = audit(db.address)
-    assert (found, "another AES mode" in text) == (status, status == 2)
+    assert found == status
+    assert ("another AES mode" in text) == (status == 2)
 
 
 def test_every_thread_that_is_named_is_audited(db, audit):
@@ -237,7 +240,9 @@ def test_every_thread_that_is_named_is_audited(db, audit):
     named = ("--thread", "b", "--thread", "a", "--thread", "b")
     assert [one["thread_id"] for one in audit(db.address, "--json", *named)[1]] == ["b", "a"]
     status, text, error = audit(db.address, "--thread", "x", "--thread", "a")
-    assert (status, text.startswith("INCOMPLETE: 1 suspect"), "'x'" in error) == (2, True, True)
+    assert status == 2
+    assert text.startswith("INCOMPLETE: 1 suspect")
+    assert "'x'" in error
 
 
 PEAK = """

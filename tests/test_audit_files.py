@@ -256,7 +256,8 @@ def test_sqlite_urls_work(file, form):
 def test_a_damaged_file_is_never_called_clean(file):
     file.write_bytes(file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xff"))
     done = python("-m", "fixed.audit", file)
-    assert (done.returncode, "No suspects" in done.stdout) == (2, False)
+    assert done.returncode == 2
+    assert "No suspects" not in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -290,5 +291,6 @@ def test_bad_input_gets_one_line_and_creates_nothing(arguments, says, file, tmp_
     before, arguments = contents(tmp_path), [word.format(port=closed_port()) for word in arguments]
     done = python("-m", "fixed.audit", *arguments, cwd=tmp_path, PYTHONPATH=ROOT)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
-    assert says in done.stderr and "ter2" not in done.stderr
+    assert says in done.stderr
+    assert "ter2" not in done.stderr
     assert contents(tmp_path) == before

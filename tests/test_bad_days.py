@@ -14,9 +14,10 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, closed_port, committed, matrix, python
 
-from matrix import cli, environments, postgres, releases, verdicts
+from matrix import cli, environments, index, postgres, releases, results, verdicts
 from matrix.judge import patches
 from matrix.releases import PACKAGE
+from matrix.report import document
 from matrix.survey import survey
 
 
@@ -53,7 +54,8 @@ def test_refresh_changes_nothing_when_pip_sees_only_a_stray_wheel(checkout, tmp_
     before = contents(checkout / "matrix/locks")
     with index_that_answers(status) as address:
         done = refresh(checkout, PIP_INDEX_URL=address, PIP_FIND_LINKS=tmp_path)
-    assert (done.returncode, "no lock was changed" in done.stderr) == (125, True)
+    assert done.returncode == 125
+    assert "no lock was changed" in done.stderr
     assert contents(checkout / "matrix/locks") == before
 
 
@@ -66,14 +68,16 @@ def test_refresh_changes_nothing_when_uv_cannot_reach_its_index(checkout):
 
 
 @pytest.mark.parametrize("setting", ["target", "prefix"])
-def test_the_callers_uv_settings_send_no_package_to_their_folders(checkout, tmp_path, setting):
+def test_the_callers_uv_settings_send_no_package_to_their_folders(
+    checkout, tmp_path, empty_cache, setting
+):
     theirs = tmp_path / "theirs"
     (theirs / "mine-1.0.dist-info").mkdir(parents=True)
     (theirs / "mine-1.0.dist-info/METADATA").write_text("Name: mine\nVersion: 1.0\n")
     (theirs / "mine-1.0.dist-info/RECORD").write_text("mine-1.0.dist-info/METADATA,,\n")
     (checkout / "uv.toml").write_text(f'[pip]\n{setting} = "{theirs}"\nsystem = true\n')
     before = contents(theirs)
-    done = matrix("--only", "2.0.0", cwd=checkout, LANGGRAPH_DST_CACHE=tmp_path / "cache")
+    done = matrix("--only", "2.0.0", cwd=checkout, LANGGRAPH_DST_CACHE=empty_cache)
     assert (done.returncode, contents(theirs)) == (0, before)
 
 
@@ -109,12 +113,14 @@ def test_an_index_that_does_not_serve_gets_whole_sentences_once(checkout, tmp_pa
 
 
 def test_when_nothing_installs_the_committed_results_stay_and_it_is_no_verdict(checkout, tmp_path):
+    shutil.rmtree(checkout / "matrix/candidates")
     for lock in (checkout / "matrix/locks").iterdir():
         lock.write_text(lock.read_text() + "six==0.0.999\n")
     before, cache = committed(checkout), tmp_path / "cache"
     done = matrix(cwd=checkout, LANGGRAPH_DST_CACHE=cache)
     report = Path(re.search(r"Wrote (\S+)", done.stderr)[1])
-    assert (done.returncode, report.is_relative_to(cache)) == (125, True)
+    assert done.returncode == 125
+    assert report.is_relative_to(cache)
     assert "Reproduced on 0 of" in report.read_text()
     assert matrix("--check", cwd=checkout, LANGGRAPH_DST_CACHE=cache).returncode == 125
     assert matrix("--output", "out", cwd=checkout, LANGGRAPH_DST_CACHE=cache).returncode == 125
@@ -122,22 +128,33 @@ def test_when_nothing_installs_the_committed_results_stay_and_it_is_no_verdict(c
     assert committed(checkout) == before
 
 
-def test_results_made_without_postgresql_pass_the_tests_but_not_ci(checkout, server):
+def test_a_full_run_without_postgresql_is_stored_but_does_not_pass_ci(quick_checkout, server):
+    checkout = quick_checkout
     shutil.rmtree(checkout / "matrix/candidates")
     code = "from matrix import cli, postgres; postgres.programs = lambda: None; exit(cli.main())"
     assert python("-c", code, cwd=checkout).returncode == 0
-    assert "no PostgreSQL server" in (checkout / "RESULTS.md").read_text()
-    for name in ("tests", "docs"):
-        shutil.copytree(ROOT / name, checkout / name)
-    tests = ("tests/test_report.py", "tests/test_docs.py", "-k", "test_report or results_rendered")
-    assert python("-m", "pytest", *tests, cwd=checkout).returncode == 0
+    stored = results.load(checkout / "matrix/results.json")
+    assert (checkout / "RESULTS.md").read_text() == document.render(stored)
+    assert "no PostgreSQL server" in document.render(stored)
+    assert "passes all" in document.opening(stored)
     done = matrix("--check", "--only", "latest", "--require-postgres", cwd=checkout)
-    assert (done.returncode, "made without PostgreSQL" in done.stdout) == (1, True)
+    assert "made without PostgreSQL" in done.stdout
+    assert done.returncode == 1
+
+
+def test_pips_choice_of_certificates_applies(tmp_path, monkeypatch):
+    (tmp_path / "pip.conf").write_text("[global]\nuse-feature = truststore\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("PIP_USE_DEPRECATED", "legacy-certs")
+    settings = index.pip("config", "list")
+    assert "use-feature='truststore'" in settings
+    assert "use-deprecated='legacy-certs'" in settings
 
 
 def test_a_terminal_that_lacks_a_character_still_gets_the_table():
     done = matrix("--only", "1.0.0", PYTHONIOENCODING="latin-1")
-    assert (done.returncode, "| 1.0.0 | reproduced |" in done.stdout) == (0, True)
+    assert done.returncode == 0
+    assert "| 1.0.0 | reproduced |" in done.stdout
 
 
 @pytest.mark.parametrize("error", [KeyError("two\nlines"), MemoryError(), RecursionError()])
@@ -156,7 +173,8 @@ def test_a_full_disk_is_no_verdict():
     with open("/dev/full", "w") as full:
         command = [sys.executable, "-m", "matrix", "--only", "1.0.0"]
         done = subprocess.run(command, cwd=ROOT, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr.endswith("No space left on device\n")) == (125, True)
+    assert done.returncode == 125
+    assert done.stderr.endswith("No space left on device\n")
 
 
 @pytest.mark.parametrize("damage", ["a package folder", "shared bytecode"])
@@ -195,7 +213,8 @@ def test_a_program_that_passes_a_server_goes_on_with_its_own_variables():
 def test_a_probe_that_breaks_the_protocol_is_an_error_cell(checkout, facts, says):
     (checkout / "matrix/probes/resume.py").write_text(f"def observe(request): yield {facts}")
     done = matrix("--only", "2.0.0", cwd=checkout)
-    assert (done.returncode, says in done.stderr) == (125, True)
+    assert done.returncode == 125
+    assert says in done.stderr
     assert "| 2.0.0 | reproduced | error |" in done.stdout
 
 

@@ -1,72 +1,121 @@
 """Every check of the judge fails a real fix that is wrong in its way, and passes a sound one."""
 
+import platform
 from dataclasses import replace
 
 import pytest
-from fixes import BASE, new_file, spoiled
+from fixes import BASE, STALE, as_patch, new_file
 
-from matrix import releases
+from matrix import postgres, probing, releases
 from matrix.judge import checks, evidence, inputs
 from matrix.probes.support.values import describe
 from matrix.probing import Observed
 from matrix.report.candidates import one_line, side_by_side
 from matrix.results import NOT_FIXED, Verdict
 
+pytestmark = pytest.mark.xdist_group("one trial")
+
 WRITE, READ = "(str(zone.key), value.fold)", "ZoneInfo(key)"
 FITS = "if zoned.utcoffset() == value.utcoffset():"
 TESTS = "libs/checkpoint/tests"
 DERIVED_FOLD = "int(value.replace(tzinfo=zone).utcoffset() != value.utcoffset()) if zone else fold"
 CLASS_NAMES = "(str(zone.key), value.fold, type(zone).__module__, type(zone).__name__)"
+# Each mistake is a list of replacements. Those that different checks catch share one candidate.
+NO_FOLD = [(WRITE, "(str(zone.key), 0)")]
+NO_CACHE = [(READ, "ZoneInfo.no_cache(key)")]
+NAMES_A_CLASS = [
+    (WRITE, CLASS_NAMES),
+    (READ, "getattr(importlib.import_module(items[2]), items[3])(key)"),
+]
+REFUSES_A_PLUS = [("key, fold = items[:2]", "key, fold = items[:2]; assert '+' not in str(key)")]
+A_NEW_FORMAT = [
+    ("obj.isoformat(),", "(obj.replace(tzinfo=None) if _zone_items(obj) else obj).isoformat(),"),
+    (FITS, "if True:"),
+]
+AN_OPTION_THAT_THE_COPY_LACKS = [
+    ("_ext_hook(self._allowed_msgpack_modules)", "_ext_hook(self._allowed_msgpack_modules, True)"),
+    ("| None,\n) -> Callable[[int, bytes]", "| None, zones=False\n) -> Callable[[int, bytes]"),
+    ("if isinstance(value, datetime):", "if zones and isinstance(value, datetime):"),
+]
+IMPORTS_DATEUTIL = [("import ormsgpack\n", "import dateutil.tz\nimport ormsgpack\n")]
+LOGS_UTC = [
+    ("zone = value.tzinfo\n", "zone = value.tzinfo; zone is UTC and logger.warning('UTC')\n")
+]
+LOGS_UTC += [("import copy\n", "import copy\nfrom datetime import UTC\n")]
+CATCHES_TOO_LITTLE = [
+    ("except Exception:\n        problem", "except LookupError:\n        problem")
+]
+WARNS_OF_OLD_BYTES = [("if len(items) < 2:", "if len(items) < 2:\n        _warn_if_old(value)")]
+WARNS_OF_OLD_BYTES += [
+    (
+        "def _zone_items(",
+        "def _warn_if_old(value):\n    if value.month == 11 and value.tzinfo:\n"
+        "        __import__('warnings').warn('no zone')\ndef _zone_items(",
+    )
+]
+IMPORTS_LANGGRAPH_LATE = [
+    ("key, fold = items[:2]", "key, fold = items[:2]; import langgraph.types")
+]
+BREAKS_OLD_DATA = [("if len(items) < 2:", "if len(items) > 2:")]
+A_NEW_METHOD = [
+    (
+        '"fromisoformat",\n                    *',
+        '"zoned" if _zone_items(obj) else "fromisoformat", *',
+    )
+]
 FIXES = {
-    "nothing": f"Base: {BASE}\n"
-    + new_file("libs/checkpoint/langgraph/checkpoint/base/nothing.py")
-    + new_file("libs/langgraph/other.py"),
-    "stale": spoiled((" class JsonPlusSerializer(", " class Renamed(")),
-    "only the key": spoiled((WRITE, "(str(zone.key), 0)"), ("fold=fold", f"fold={DERIVED_FOLD}"))
-    + new_file(f"{TESTS}/test_cache.py", "def test_flush(): raise SystemExit('no Redis')")
-    + new_file(f"{TESTS}/test_Redis_more.py", "def test_flush(): assert False"),
-    "no fold": spoiled((WRITE, "(str(zone.key), 0)"))
-    + new_file(f"{TESTS}/test_mine.py", "def test_mine(): assert False"),
-    "breaks old data": spoiled(("len(items) < 2:", "len(items) > 2:")),
-    "names a class": spoiled(
-        (WRITE, CLASS_NAMES), (READ, "getattr(importlib.import_module(items[2]), items[3])(key)")
-    ),
-    "no plus": spoiled(
-        ("if len(items) < 2:", "if len(items) < 2 or not _checked(items[0]):"),
-        ("set()\n \n", "set(); _checked = lambda k: re.fullmatch(r'[\\w/-]+', k or 'x')[0]\n \n"),
-    ),
-    "no cache": spoiled((READ, "ZoneInfo.no_cache(key)")),
-    "a new format": spoiled(
-        ("+                    *_zone_items(obj),", "+                    )[:2] + _mine(obj) + ("),
-        ("set()\n \n", "set(); _mine = lambda v: _items(v, _zone_items(v))\n \n"),
-        (
-            "+def _zone_items(",
-            "+def _items(v, zone): return (v.replace(tzinfo=None if zone else v.tzinfo)"
-            ".isoformat(), 'fromisoformat', *zone)\n+def _zone_items(",
-        ),
-        ("+    Older readers ignore trailing items, so they still get the right instant.\n", ""),
-        (FITS, "if True:"),
-    ),
+    "only the key": [*NO_FOLD, ("fold=fold", f"fold={DERIVED_FOLD}")],
+    "no fold": NO_FOLD + IMPORTS_LANGGRAPH_LATE,
+    "only in its tests": [
+        *AN_OPTION_THAT_THE_COPY_LACKS + IMPORTS_DATEUTIL + LOGS_UTC + CATCHES_TOO_LITTLE + NO_CACHE
+    ],
+    "a new format": A_NEW_FORMAT + NAMES_A_CLASS + REFUSES_A_PLUS + WARNS_OF_OLD_BYTES,
+    "breaks old data": BREAKS_OLD_DATA + A_NEW_METHOD,
 }
+MORE_FILES = {
+    "only the key": new_file(
+        f"{TESTS}/test_cache.py", "def test_flush(): raise SystemExit('Redis')"
+    )
+    + new_file(f"{TESTS}/test_Redis_more.py", "def test_flush(): assert False")
+    + new_file("libs/langgraph/other.py"),
+    "no fold": new_file(f"{TESTS}/test_mine.py", "def test_mine(): assert False"),
+}
+THE_BUG = ["the bug", "every transition", "same behaviour"]
 FAILS = {
-    "nothing": ["the bug", "every transition", "same behaviour"],
+    BASE: THE_BUG,
     "only the key": [],
-    "no fold": ["the bug", "every transition", "same behaviour", "its own tests"],
-    "names a class": ["strict mode holds"],
-    "no plus": ["every transition", "same behaviour"],
-    "no cache": ["same behaviour"],
-    "a new format": ["rollback", "a reader that lacks the zone", "changed rules", "JSON view"],
+    "no fold": [*THE_BUG, "no new noise", "a clean install", "its own tests"],
+    "only in its tests": [
+        "the bug",
+        "same behaviour",
+        "no new failure",
+        "no new noise",
+        "a clean install",
+    ],
+    "a new format": [
+        *(
+            "every transition",
+            "same behaviour",
+            "no new failure",
+            "no new noise",
+            "strict mode holds",
+        ),
+        *("rollback", "a reader that lacks the zone", "changed rules", "JSON view"),
+    ],
 }
 
 
 @pytest.fixture(scope="module")
-def gathered(tmp_path_factory):
+def gathered(tmp_path_factory, sdist, patched, quick_probes):
     folder = tmp_path_factory.mktemp("patches")
-    for name, text in FIXES.items():
-        (folder / name).write_text(text)
+    (folder / "stale").write_text(STALE)
+    for name, changes in FIXES.items():
+        (folder / name).write_text(as_patch(sdist, patched, changes) + MORE_FILES.get(name, ""))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(releases, "versions", lambda: ["1.0.9", "1.0.10", BASE])
-        return evidence.gather({name: str(folder / name) for name in FIXES}, 2)
+        patch.setattr(probing, "PROBES", quick_probes)
+        patch.setattr(postgres, "programs", lambda: None)
+        return evidence.gather({path.name: str(path) for path in folder.iterdir()}, 2)
 
 
 @pytest.fixture(scope="module")
@@ -85,9 +134,16 @@ def test_each_fix_fails_the_checks_that_it_should_and_holds_the_rest(judged, nam
     [
         ("no fold", "every transition", "fold=1"),
         ("no fold", "its own tests", "test_mine"),
-        ("no plus", "every transition", "GMT+0')) -> str "),
-        ("no cache", "same behaviour", "value.tzinfo is sent.tzinfo is False"),
-        ("names a class", "strict mode holds", "that the bytes name"),
+        ("a new format", "no new noise", "on reading old bytes, it warns UserWarning: no zone"),
+        ("no fold", "a clean install", "-> str 2026"),
+        ("only in its tests", "the bug", "LANGGRAPH_STRICT_MSGPACK=true, after a resume"),
+        ("only in its tests", "a clean install", "No module named 'dateutil'"),
+        ("only in its tests", "no new noise", "tzinfo=UTC) -> on a round trip, it logs WARNING"),
+        ("only in its tests", "no new failure", 'key="America")) -> str '),
+        ("only in its tests", "same behaviour", "value.tzinfo is sent.tzinfo is False"),
+        ("breaks old data", "rollback", f"{inputs.MORNING} -> None, read by 1.0.10"),
+        ("a new format", "every transition", "GMT+0')) -> str "),
+        ("a new format", "strict mode holds", "that the bytes name"),
         ("breaks old data", "upgrade", "datetime(2026, 3, 7, 9) -> str "),
         ("breaks old data", "no new failure", "datetime(2026, 3, 7, 9) -> str "),
         ("breaks old data", "upstream's tests", "tests/"),
@@ -99,12 +155,39 @@ def test_a_failed_check_shows_its_input(judged, name, check, shows):
 
 
 def test_what_no_check_decides_is_noted(judged):
-    assert judged["nothing"].notes["Outside the package, so skipped"] == ["libs/langgraph/other.py"]
-    assert "the fold of a naive datetime" in judged["nothing"].notes[NOT_FIXED]
+    assert "the fold of a naive datetime" in judged[BASE].notes[NOT_FIXED]
     notes = judged["only the key"].notes
+    assert notes["Outside the package, so skipped"] == ["libs/langgraph/other.py"]
     assert "Resets a fold of 1 where it has no effect, which is sound" in notes
     left_out = notes["Left out, because it flushes the Redis on localhost"]
     assert {"tests/test_cache.py", "tests/test_Redis_more.py"} < set(left_out)
+
+
+def test_rollback_says_how_many_releases_read_none_and_why_some_are_left_out(judged):
+    summary = judged["breaks old data"].checks["rollback"].summary
+    assert summary == "1 of 2 releases read a value as None (1 more predate msgpack)"
+
+
+def test_a_fix_whose_tests_did_not_run_has_no_check_that_held_for_them(judged):
+    for name in ("only the key", "only in its tests"):
+        assert judged[name].having(Verdict.NO_TESTS) == ["its own tests"]
+    text = side_by_side([judged[BASE], judged["only the key"]])
+    assert "| its own tests | – | the fix adds no tests |" in text
+    assert text.splitlines()[-1] == (
+        f"`only the key`: passes all {len(checks.CHECKS) - 1} checks, but adds no tests. "
+        f"It ran on Python {platform.python_version()}. **Not checked:** threads, other Python "
+        "versions, lint and types, and code outside the serializer."
+    )
+
+
+def test_failing_inputs_stand_apart_from_the_notes_and_above_the_verdict(judged):
+    *_, notes, title, failing, verdict = side_by_side([judged[BASE], judged["no fold"]]).split(
+        "\n\n"
+    )
+    assert NOT_FIXED in notes
+    assert title.startswith("**Failing inputs**")
+    assert len(failing.splitlines()) == len(FAILS["no fold"])
+    assert verdict.startswith("`no fold`: fails 6 of 14 checks")
 
 
 def test_a_patch_that_no_longer_applies_is_not_run(judged):
@@ -145,6 +228,7 @@ def test_no_check_holds_on_a_probe_that_tested_nothing(gathered, sound, monkeypa
         "strict mode holds": altered(sound, "own", strict_mode=unreached),
         "a reader that lacks the zone": altered(sound, "old rules", zone=old_offset),
         "changed rules": altered(sound, "upgrade", zone=old_offset),
+        "no new noise": altered(sound, "upgrade", noise={}),
         "its own tests": altered(sound, "own tests", tests=uncollected),
     }.items():
         assert checks.judge(subject, gathered).having(Verdict.ERROR) == [check]
@@ -167,7 +251,9 @@ def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound, monkeypatch
         ("within one run", raised),  # kept today
     ):
         assert checks.the_bug(with_cell(sound, row, trips), gathered).verdict is Verdict.FAILS
-    broken = replace(gathered, today=with_cell(gathered.today, "`get_state`", raised))
+    broken = replace(
+        gathered, today=with_cell(gathered.today, "a second invoke on the thread", raised)
+    )
     assert checks.judge(sound, broken).having(Verdict.ERROR) == ["the bug"]
 
 
@@ -175,7 +261,8 @@ def test_a_value_that_only_strict_mode_reads_worse_is_a_new_failure(gathered, so
     strict = sound.seen["own"]["strict"]
     worse = {inputs.MORNING: {"sent": strict[inputs.MORNING]["sent"], "raised": "Error"}}
     check = checks.no_new_failure(altered(sound, "own", strict=strict | worse), gathered)
-    assert (check.verdict, check.example.endswith("in strict mode")) == (Verdict.FAILS, True)
+    assert check.verdict is Verdict.FAILS
+    assert check.example.endswith("in strict mode")
 
 
 def test_text_is_no_datetime_and_a_datetime_is_no_text(gathered, sound):
@@ -197,7 +284,7 @@ def test_raising_is_worse_even_than_a_value_of_which_nothing_survives(gathered, 
     assert checks.no_new_failure(reading(sound, raised="Error"), today).verdict is Verdict.FAILS
 
 
-@pytest.mark.parametrize("name", ["nothing", "a new format"])
+@pytest.mark.parametrize("name", ["no fold", "only in its tests", "a new format"])
 def test_an_older_base_excuses_only_what_it_cannot_do_itself(gathered, name, monkeypatch):
     monkeypatch.setattr(checks.bases, "newest", lambda: "99")
     subject = next(one for one in gathered.candidates if one.name == name)

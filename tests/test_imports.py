@@ -22,7 +22,7 @@ AUDIT = {
 @pytest.mark.parametrize(
     ("package", "allowed"),
     [
-        ("matrix.protocol", set()),
+        ("matrix.protocol", {"typing_extensions"}),
         ("repro.repro", {"langgraph"}),
         ("fixed.containment", {"langgraph"}),
         ("fixed.serializer", {"langgraph", "ormsgpack"}),

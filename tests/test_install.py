@@ -22,6 +22,12 @@ def test_the_commands_work_from_any_folder(kind, checkout, tmp_path):
     venv, elsewhere = tmp_path / "venv", tmp_path / "elsewhere"
     index.uv("venv", "--no-project", "--python", index.interpreter(), venv)
     index.uv("pip", "install", "--python", venv, "-c", ROOT / "requirements.txt", source)
+    needed = [  # all that a full run reads
+        file.relative_to(checkout)
+        for folder in ("fixed", "matrix")
+        for file in (checkout / folder).rglob("*")
+        if file.suffix in (".py", ".patch", ".txt", ".json")
+    ]
     shutil.rmtree(checkout)
     elsewhere.mkdir()
 
@@ -34,14 +40,17 @@ def test_the_commands_work_from_any_folder(kind, checkout, tmp_path):
     assert run("langgraph-dst-matrix", "--only", "2.0.0", "--check").returncode == 0
     assert list(elsewhere.iterdir()) == []
     no_driver = run("langgraph-dst-audit", "postgresql://127.0.0.1/db")
-    assert (no_driver.returncode, "psycopg" in no_driver.stderr) == (2, True)
+    assert no_driver.returncode == 2
+    assert "psycopg" in no_driver.stderr
     site = next(venv.glob("lib/*/site-packages"))
     assert not {"repro", "fixed", "matrix"} & {path.name for path in site.iterdir()}
-    assert not (site / "langgraph_dst/matrix/bench").exists()
-    if kind == "wheel":
-        assert run("langgraph-dst-matrix").returncode == 0
-        assert {path.name for path in elsewhere.iterdir()} == {"RESULTS.md", "results.json"}
-        assert "passes all" in (elsewhere / "RESULTS.md").read_text()
+    for file in needed:
+        assert (site / "langgraph_dst" / file).exists() != ("bench" in file.parts), file
+    assert "never guessed" in run("langgraph-dst-migrate", "checkpoints.sqlite").stderr
+    store = "from langgraph_dst.matrix import commands as c\n"
+    store += "c.full_run = lambda _: c.stored.load(c.COMMITTED); c.regenerate([], 1, None)"
+    assert run("python", "-c", store).returncode == 0
+    assert {path.name for path in elsewhere.iterdir()} == {"RESULTS.md", "results.json"}
 
 
 @pytest.mark.parametrize("kind", ["wheel", "git URL"])

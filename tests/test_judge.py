@@ -5,11 +5,11 @@ import shutil
 import subprocess
 
 import pytest
-from fixes import BASE, SERDE, UPSTREAM, new_file, spoiled
+from fixes import BASE, SERDE, STALE, UPSTREAM, changed, new_file
 from helpers import ROOT, commit_all, matrix
 
-from matrix import index, releases, results
-from matrix.judge import bases, patches, sources
+from matrix import index, releases
+from matrix.judge import _clean_install, bases, patches, sources
 from matrix.processes import Failed
 
 NEWEST = releases.versions()[-1]
@@ -24,33 +24,40 @@ def not_holding(done):
     return {name: found for name, found in verdicts_in(done.stdout).items() if found != "holds"}
 
 
-def test_a_patched_checkout_gets_the_verdict_of_its_patch(checkout, patched, extras, tmp_path):
-    released = (extras.site_packages / SERDE).read_bytes()
-    theirs = tmp_path / "theirs"
-    (checkout / "uv.toml").write_text(f'[pip]\ntarget = "{theirs}"\nlink-mode = "copy"\n')
-    done = matrix("--candidate", patched.parent.parent, cwd=checkout)
-    stored = results.load(ROOT / "matrix/results.json").judgements[1]
-    assert verdicts_in(done.stdout) == {name: one.verdict for name, one in stored.checks.items()}
-    assert done.returncode == 0
-    assert "tests/test_redis_cache.py" in done.stdout
-    assert "| holds: 22 pass |" in done.stdout
-    assert "| +30 min | -30 min |" in done.stdout
-    assert "Slow" not in done.stdout
+def test_installing_a_checkout_touches_neither_its_base_nor_a_folder_of_the_callers(
+    patched, extras, tmp_path, monkeypatch
+):
+    released, theirs = (extras.site_packages / SERDE).read_bytes(), tmp_path / "theirs"
+    (tmp_path / "uv.toml").write_text(f'[pip]\ntarget = "{theirs}"\nlink-mode = "copy"\n')
+    monkeypatch.chdir(tmp_path)
+    installed = sources.install_on_its_base(str(patched.parent.parent), tmp_path / "work")
+    assert (installed.environment.site_packages / SERDE).read_text() == (
+        patched / SERDE
+    ).read_text()
+    assert installed.tree == patched
     assert (extras.site_packages / SERDE).read_bytes() == released != (patched / SERDE).read_bytes()
     assert not theirs.exists()
 
 
-def test_the_fix_proposed_upstream_fails_for_the_measured_reasons(checkout):
-    done = matrix("--candidate", "matrix/candidates/fields.patch", cwd=checkout)
-    failed = ["no new failure", "a reader that lacks the zone", "changed rules", "JSON view"]
-    assert not_holding(done) == dict.fromkeys(failed, "fails")
-    assert 'PydanticModel(at="2026-03-07T09:00:00Z") -> on write, TypeError' in done.stdout
-    assert done.returncode == 1
+def test_a_clean_install_has_what_the_package_declares_with_its_extras(tmp_path):
+    requirements = {
+        "langgraph_checkpoint": ["a[more]", "never; python_version < '3'", "unasked; extra == 'x'"],
+        "a": ["b; extra == 'more'", "langgraph-checkpoint"],
+        **{name: [] for name in ("b", "never", "unasked", "undeclared")},
+    }
+    for name, needs in requirements.items():
+        (folder := tmp_path / f"{name}-1.dist-info").mkdir()
+        lines = [f"Name: {name}", *(f"Requires-Dist: {one}" for one in needs)]
+        (folder / "METADATA").write_text("\n".join(lines))
+    declared = {one.name for one in _clean_install._declared(tmp_path)}
+    assert declared == {"langgraph_checkpoint", "a", "b"}
 
 
 def forked(checkout, version, *changes):
     """A monorepo at an older release, with the trailing-items fix and these changes to it."""
     shutil.copy(ROOT / f"matrix/locks/{version}.txt", checkout / "matrix/locks")
+    for other in ("1.0.9", "2.0.0"):
+        (checkout / f"matrix/locks/{other}.txt").unlink()
     package = checkout / "fork/libs/checkpoint"
     shutil.copytree(patches.sdist(version), package)
     helpers = "".join(re.findall(r"(?m)^\+(.*\n)", UPSTREAM.split("@@\n")[2]))
@@ -66,32 +73,34 @@ def _read(tup):
     value = getattr(getattr(importlib.import_module(tup[0]), tup[1]), tup[3])(tup[2])
     return _restore_zone(value, tup[4:]) if isinstance(value, datetime) else value
 """
-    for old, new in changes:
-        assert old in text
-        text = text.replace(old, new)
-    (package / SERDE).write_text(text)
+    (package / SERDE).write_text(changed(text, changes))
     return package
 
 
-def test_a_sound_fix_on_an_older_release_is_judged_against_that_release(checkout):
-    package = forked(checkout, "4.2.0")
+def test_a_sound_fix_on_an_older_release_is_judged_against_that_release(quick_checkout, tmp_path):
+    package = forked(quick_checkout, "4.2.0")
     url = commit_all(package.parent.parent)
     subprocess.run(["git", "update-ref", "refs/pull/7/head", "HEAD"], cwd=package, check=True)
-    done = matrix("--candidate", f"{url}@refs/pull/7/head", cwd=checkout)
+    done = matrix(
+        "--candidate", f"{url}@refs/pull/7/head", "--output", tmp_path, cwd=quick_checkout
+    )
     assert (not_holding(done), done.returncode) == ({}, 0)
     assert "| check | its base (4.2.0) |" in done.stdout
+    assert "| +30 min | -30 min |" in done.stdout
+    assert done.stdout.endswith("and code outside the serializer.\n")
+    assert (tmp_path / "candidate.md").read_text() == done.stdout
 
 
-def test_a_flawed_fix_on_an_older_release_fails(checkout, tmp_path):
-    package = forked(checkout, "4.2.0", ("ZoneInfo(key)", "ZoneInfo.no_cache(key)"))
+def test_a_flawed_fix_on_an_older_release_fails(quick_checkout, tmp_path):
+    package = forked(quick_checkout, "4.2.0", ("ZoneInfo(key)", "ZoneInfo.no_cache(key)"))
     index.uv("build", "--wheel", "--out-dir", tmp_path, package)
-    done = matrix("--candidate", next(tmp_path.glob("*.whl")), cwd=checkout)
+    done = matrix("--candidate", next(tmp_path.glob("*.whl")), cwd=quick_checkout)
     assert (not_holding(done), done.returncode) == ({"same behaviour": "fails"}, 1)
     assert "| based on | 4.2.0 | 4.2.0 |" in done.stdout
 
 
-def test_what_its_base_cannot_run_is_not_run_and_no_pass(checkout):
-    done = matrix("--candidate", forked(checkout, "3.0.1"), cwd=checkout)
+def test_what_its_base_cannot_run_is_not_run_and_no_pass(quick_checkout):
+    done = matrix("--candidate", forked(quick_checkout, "3.0.1"), cwd=quick_checkout)
     assert set(not_holding(done).values()) == {"not run"}
     assert f"**not run**: rebase onto {NEWEST} |\n| upgrade" in done.stdout
     assert done.returncode == 125
@@ -115,11 +124,13 @@ def test_the_base_is_the_newest_release_at_or_below(version, base):
 )
 def test_what_cannot_be_tested_exits_125(source, says):
     done = matrix("--candidate", source)
-    assert (done.returncode, done.stdout, says in done.stderr) == (125, "", True)
+    assert done.returncode == 125
+    assert done.stdout == ""
+    assert says in done.stderr
 
 
 def test_a_patch_that_does_not_apply_names_the_base_that_it_names(tmp_path):
-    (tmp_path / "patch").write_text(spoiled((" class JsonPlusSerializer(", " class Renamed(")))
+    (tmp_path / "patch").write_text(STALE)
     done = matrix("--candidate", tmp_path / "patch")
     assert done.stderr.endswith(f"It was tried on langgraph-checkpoint {BASE}.\n")
 

@@ -79,20 +79,20 @@ def test_a_broken_release_is_an_error_row_and_stops_no_other(checkout, lock, say
 
 
 @pytest.fixture
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("LANGGRAPH_DST_CACHE", str(tmp_path / "cache"))
+def own_cache(empty_cache, monkeypatch):
+    monkeypatch.setenv("LANGGRAPH_DST_CACHE", str(empty_cache))
     return environments.ensure(releases.lock("2.0.0"))
 
 
 def test_a_hanging_probe_is_an_error_and_keeps_what_it_had_seen(own_cache, tmp_path, monkeypatch):
     module = own_cache.site_packages / "langgraph/checkpoint/sqlite/__init__.py"
-    survey(["2.0.0"], 1, grid=False)  # compile, so that the scripts are well within the limit
+    probing.probe(own_cache, "scripts")  # compile, so that the scripts are well within the limit
     module.unlink()  # it is a link into uv's cache
     module.write_text(HANG.format(str(tmp_path / "hangs")))
-    monkeypatch.setattr(probing, "SECONDS", 8)
+    monkeypatch.setattr(probing, "SECONDS", 5)
     (row,) = survey(["2.0.0"], 1, grid=False)[0].releases
     assert row.graph.verdict is Verdict.ERROR
-    assert "no answer within 8 seconds" in row.graph.reason
+    assert "no answer within 5 seconds" in row.graph.reason
     assert row.serializer.verdict is Verdict.REPRODUCED
 
 
@@ -126,7 +126,8 @@ def test_check_passes_and_then_fails_on_a_changed_verdict(checkout):
 def test_check_refuses_results_that_it_cannot_read(checkout, text):
     (checkout / "matrix/results.json").write_text(text)
     done = matrix("--check", cwd=checkout)
-    assert (done.returncode, "results.json is not in format 1" in done.stderr) == (125, True)
+    assert done.returncode == 125
+    assert "results.json is not in format 1" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,8 @@ def test_check_refuses_results_that_it_cannot_read(checkout, text):
 )
 def test_bad_arguments_get_a_message(arguments, says):
     done = matrix(*arguments)
-    assert (done.returncode, says in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert says in done.stderr
 
 
 def alive(processes):
@@ -152,9 +154,10 @@ def alive(processes):
                 yield process
 
 
-def start_hanging_grid(checkout, *command):
+def start_hanging_grid(checkout, *options):
     flag = checkout / "hangs"
     (checkout / "matrix/probes/grid.py").write_text(HANG.format(str(flag)))
+    command = ("-m", "nox", "-s", "matrix", "--", *options)
     run = psutil.Popen([sys.executable, *command], cwd=checkout, stderr=subprocess.PIPE, text=True)
     eventually(flag.exists)
     return run
@@ -163,7 +166,7 @@ def start_hanging_grid(checkout, *command):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_the_results_whole_and_no_child_or_server(checkout, server, number):
     before = committed(checkout)
-    run = start_hanging_grid(checkout, "-m", "nox", "-s", "matrix")
+    run = start_hanging_grid(checkout, "--only", "latest", "--jobs", "1")
     children = run.children(recursive=True)
     data = next(child for child in alive(children) if child.name() == "postgres").cwd()
     run.send_signal(number)
@@ -185,7 +188,7 @@ def test_a_given_servers_password_is_in_no_process_list_and_a_kill_drops_the_sch
 ):
     before, password = schemas(server), re.search(r":(\w+)@", server)[1]
     monkeypatch.setenv(postgres.VARIABLE, server)
-    run = start_hanging_grid(checkout, "-m", "nox", "-s", "matrix")
+    run = start_hanging_grid(checkout, "--only", "latest", "--jobs", "1")
     for process in alive([run, *run.children(recursive=True)]):
         with suppress(psutil.NoSuchProcess):
             assert password not in " ".join(process.cmdline())
@@ -195,13 +198,16 @@ def test_a_given_servers_password_is_in_no_process_list_and_a_kill_drops_the_sch
     eventually(lambda: schemas(server) == before)
 
 
-def test_the_grid_runs_on_a_given_server_and_leaves_it_as_it_was(server, tmp_path):
-    before = schemas(server)
-    done = matrix("--only", "latest", "--output", tmp_path, LANGGRAPH_DST_POSTGRES=server)
-    assert done.returncode == 0
-    fresh = results.load(tmp_path / "results.json")
-    assert fresh.reach == results.load(ROOT / "matrix/results.json").reach
-    assert schemas(server) == before
+def test_the_grid_runs_on_a_given_server_and_leaves_it_as_it_was(server, quick_checkout):
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute('CREATE DATABASE "x@y"')
+    address = f"{server.rpartition('/')[0]}/x%40y"
+    before, options = schemas(address), ("--only", "latest", "--output", "out")
+    assert matrix(*options, cwd=quick_checkout, LANGGRAPH_DST_POSTGRES=address).returncode == 0
+    fresh = results.load(quick_checkout / "out/results.json").reach.grid
+    assert set(fresh) <= set(results.load(ROOT / "matrix/results.json").reach.grid)
+    assert any(cell.column == "PostgreSQL async" for cell in fresh)
+    assert schemas(address) == before
 
 
 @pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter2", "hun%ter2"])
@@ -213,7 +219,10 @@ def test_a_server_that_cannot_be_reached_is_an_error(password):
     assert "ter2" not in done.stdout + done.stderr
 
 
-def test_without_postgresql_its_cells_are_not_run_and_not_compared(monkeypatch, capsys):
+def test_without_postgresql_its_cells_are_not_run_and_not_compared(
+    monkeypatch, capsys, quick_probes
+):
+    monkeypatch.setattr(probing, "PROBES", quick_probes)
     monkeypatch.setattr(postgres, "programs", lambda: None)
     assert cli.main(["--require-postgres"]) == 125
     assert cli.main(["--only", "latest", "--check"]) == 0

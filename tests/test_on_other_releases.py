@@ -72,7 +72,8 @@ def test_up_to_2_1_2_a_lone_surrogate_falls_back_to_json_and_zone_serializer_say
     done = python(
         "-c", JSON_FALLBACK, executable=environments.ensure(releases.lock("2.1.2")).python
     )
-    assert (done.stdout, "cannot keep the zone" in done.stderr) == ("json\n", True)
+    assert done.stdout == "json\n"
+    assert "cannot keep the zone" in done.stderr
     code = f"try: exec({JSON_FALLBACK!r})\nexcept TypeError: print('refused')"
     done = python("-c", code, executable=environments.ensure(releases.lock("3.0.0")).python)
     assert done.stdout == "refused\n"

@@ -1,4 +1,4 @@
-"""What commit b1295c4 released still works. `released/` holds samples as that commit wrote them."""
+"""What was released still works. `released/` holds samples as each released commit wrote them."""
 
 import inspect
 import json
@@ -9,20 +9,41 @@ from helpers import REPEATED, ROOT, facets
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from fixed.containment import unpack
+from fixed.serializer import ZoneSerializer
 from matrix import results, verdicts
 from matrix.report import document
 
-SAMPLES = ROOT / "tests/released"
+SAMPLES, LATER_SAMPLES = (ROOT / "tests/released" / commit for commit in ("b1295c4", "cc7e77d"))
 
 
-def test_every_public_name_still_takes_its_parameters():
-    for line in (SAMPLES / "names.txt").read_text().splitlines():
+@pytest.mark.parametrize("samples", [SAMPLES, LATER_SAMPLES], ids=lambda path: path.name)
+def test_every_public_name_still_takes_its_parameters(samples):
+    for line in (samples / "names.txt").read_text().splitlines():
         name, *released = line.split()
         found = pkgutil.resolve_name(name)
         if released:
-            today = list(inspect.signature(found).parameters.values())
-            assert [one.name for one in today[: len(released)]] == released, name
-            assert all(one.default is not one.empty for one in today[len(released) :]), name
+            parameters = list(inspect.signature(found).parameters.values())
+            if [one.name for one in parameters] == ["options"] != released:  # it hands them on
+                parameters = list(inspect.signature(found.__base__).parameters.values())
+            assert [one.name for one in parameters[: len(released)]] == released, name
+            assert all(one.default is not one.empty for one in parameters[len(released) :]), name
+
+
+def test_zone_serializers_bytes_open_and_are_still_what_it_writes():
+    stored = "msgpack", (LATER_SAMPLES / "zone_serializer.msgpack").read_bytes()
+    zoned, naive, (in_a_set,), message = values = ZoneSerializer().loads_typed(stored)
+    sent = REPEATED.replace(microsecond=250)
+    for value in (zoned, in_a_set, message.additional_kwargs["at"]):
+        assert facets(value) == facets(sent)
+    assert facets(naive) == facets(sent.replace(tzinfo=None))
+    assert ZoneSerializer().dumps_typed(values) == stored
+
+
+def test_results_with_the_later_optional_fields_open_whole_and_render():
+    old = results.load(LATER_SAMPLES / "results.json")
+    assert results.dumps(old) == (LATER_SAMPLES / "results.json").read_text()
+    assert "passes all 12 checks" in document.render(old)
+    assert verdicts.errors(old) == []
 
 
 def test_a_packed_payload_opens():

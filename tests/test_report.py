@@ -150,9 +150,13 @@ def test_the_opening_recommends_only_a_candidate_that_holds_every_check():
     today, passing, *_ = COMMITTED.judgements
     assert "passes all" in document.opening(COMMITTED)
     assert "**Still broken:** dict key" in document.opening(COMMITTED)
+    (line,) = (line for line in document.opening(COMMITTED).splitlines() if "passes all" in line)
+    assert f"Python {COMMITTED.python}. **Not checked:** threads," in line
+    assert line.endswith("code outside the serializer.")
     unfinished = replace(passing, checks=passing.checks | {"upgrade": Check(Verdict.NOT_RUN)})
     opening = document.opening(replace(COMMITTED, judgements=[today, unfinished]))
-    assert "passes all" not in opening and "Still broken" not in opening
+    assert "passes all" not in opening
+    assert "Still broken" not in opening
 
 
 @pytest.mark.parametrize(

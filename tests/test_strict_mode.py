@@ -65,4 +65,6 @@ FROM_FILE = "zoneinfo.ZoneInfo.from_file(open({}, 'rb'))"
 def test_only_a_reader_that_obeys_the_bytes_is_reported(write, read, effect, tmp_path):
     done = python("-c", FIX.format(write=write, read=read), cwd=tmp_path, PYTHONPATH=ROOT)
     control, _, effects = done.stdout.strip().partition(" ")
-    assert (control, effect in effects, bool(effects)) == ("True", True, bool(effect))
+    assert control == "True"
+    assert effect in effects
+    assert bool(effects) == bool(effect)

@@ -8,7 +8,7 @@ from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from . import zones
-from .decode import Found, Path, Search
+from .decode import Found, Search, ValuePath
 from .fields import Selection, dotted, folded
 
 EXAMPLES = 3
@@ -40,7 +40,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def where(place: Place, path: Path) -> str:
+def where(place: Place, path: ValuePath) -> str:
     namespace = f" ({short(place.namespace)})" if place.namespace else ""
     return f"thread {short(place.thread)}{namespace}: {short(dotted(path))}"
 
@@ -133,7 +133,7 @@ class Tally:
                 group_for(self._left_out, folded(found.path)).add(place.thread)
         return chosen
 
-    def _count_unreadable(self, place: Place, path: Path, problem: str) -> None:
+    def _count_unreadable(self, place: Place, path: ValuePath, problem: str) -> None:
         group = group_for(self.unreadable, problem)
         example = where(place, path) + (f", checkpoint {short(place.id)}" if place.id else "")
         if group.add(place.thread):

@@ -18,10 +18,12 @@ MAX_DEPTH = 200
 _REMEMBERED, _REMEMBERED_BYTES = 2000, 10_000
 _LONGEST_DATETIME = 5000  # bytes, with room for a zone key that is a file's path
 
-Path = tuple[object, ...]
+ValuePath = tuple[object, ...]  # a channel, and then the keys and positions that lead to a value
+Path = ValuePath  # its released name
 
 # The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
 POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
+_OVERWRITE = ormsgpack.packb("langgraph.types") + ormsgpack.packb("Overwrite")
 
 
 class Ext:
@@ -36,7 +38,7 @@ class Ext:
 
 @dataclass(slots=True)
 class Found:
-    path: Path
+    path: ValuePath
     text: str
     value: datetime
     type: str
@@ -81,7 +83,7 @@ def load(kind: str | None, data: bytes | None) -> Any:
 def overwrites(value: Any) -> bool:
     """Whether a write replaces a channel's value in place of adding to it."""
     if type(value) is Ext:
-        return b"\xaflanggraph.types\xa9Overwrite" in value.data[:32]
+        return value.data.startswith(_OVERWRITE, 1)  # the first byte counts the items
     return type(value) is dict and (
         list(value) == ["__overwrite__"]
         or (value.get("type") == "__overwrite__" and "value" in value)
@@ -134,9 +136,9 @@ class Search:
         self.json_wire = False  # the wire type of the value that is being visited
         self.source = "state"  # or "write", or "delta" for a DeltaChannel's earlier part
         self.found: list[Found] = []
-        self.problems: list[tuple[Path, str]] = []
+        self.problems: list[tuple[ValuePath, str]] = []
 
-    def visit(self, value: Any, path: Path, depth: int = 0, packed: bool = False) -> None:
+    def visit(self, value: Any, path: ValuePath, depth: int = 0, packed: bool = False) -> None:
         kind = type(value)
         if kind not in _BRANCHES:
             return
@@ -154,7 +156,7 @@ class Search:
         except Unreadable as problem:
             self.problems.append((path, str(problem)))
 
-    def _items(self, items: Sequence[Any], path: Path, depth: int) -> None:
+    def _items(self, items: Sequence[Any], path: ValuePath, depth: int) -> None:
         empty = self.empty
         for index, item in enumerate(items):
             if type(item) is not Ext:
@@ -168,14 +170,14 @@ class Search:
                 if fits and held_nothing and not self.meets_every_path:
                     empty.add(item.data)
 
-    def _fields(self, fields: dict[Any, Any], path: Path, depth: int) -> None:
+    def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:
         for key, item in fields.items():
             # An empty container holds nothing, and a message has several.
             if type(item) in _BRANCHES and item:
                 packed = key == "instant" and _is_packed(fields)
                 self.visit(item, (*path, key), depth, packed)
 
-    def _extension(self, ext: Ext, path: Path, depth: int, packed: bool) -> None:
+    def _extension(self, ext: Ext, path: ValuePath, depth: int, packed: bool) -> None:
         is_short_call = ext.code == METHOD and len(ext.data) < _LONGEST_DATETIME
         if is_short_call and (stored := _stored_datetime(ext.data)):
             text, value, name, has_key, unusable = stored
@@ -202,7 +204,9 @@ class Search:
         else:
             self.visit(payload, path, depth)
 
-    def _envelope(self, envelope: dict[Any, Any], path: Path, depth: int, packed: bool) -> None:
+    def _envelope(
+        self, envelope: dict[Any, Any], path: ValuePath, depth: int, packed: bool
+    ) -> None:
         """An object in the `json` wire type."""
         args, names = envelope.get("args"), envelope.get("id")
         if envelope.get("method") == "fromisoformat" and type(args) is list and args:
@@ -213,7 +217,7 @@ class Search:
         rest = {key: item for key, item in envelope.items() if key not in ("args", "kwargs")}
         self._fields(rest, path, depth)
 
-    def _datetime(self, text: Any, names: list[Any], path: Path, zone_stored: bool) -> None:
+    def _datetime(self, text: Any, names: list[Any], path: ValuePath, zone_stored: bool) -> None:
         try:
             value, name = datetime.fromisoformat(text), ".".join(names)
         except (ValueError, TypeError):

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from .decode import Path, Search
+from .decode import Search, ValuePath
 
 _SEND_CHANNELS = ("__pregel_tasks", "pending_sends")
 _SEND_ARGUMENT = re.compile(r"^(__pregel_tasks|pending_sends)(\[\*\])?\.arg\.")
 _QUOTED_OR_PLAIN_NAME = re.compile(r'\[("(?:[^"\\]|\\.)*")\]|(?:^|\.)([^.[]+)')
 
 
-def _spell(path: Path, fold_positions: bool) -> str:
+def _spell(path: ValuePath, fold_positions: bool) -> str:
     text = str(path[0]) if path else "(whole checkpoint)"
     for key in path[1:]:
         if type(key) is str:
@@ -26,18 +26,18 @@ def _spell(path: Path, fold_positions: bool) -> str:
     return text
 
 
-def dotted(path: Path) -> str:
+def dotted(path: ValuePath) -> str:
     """Such as `plan.steps[0].at`, or `slots["two words"]`."""
     return _spell(path, fold_positions=False)
 
 
-def _is_input(path: Path) -> bool:
+def _is_input(path: ValuePath) -> bool:
     """A graph's input is stored under __start__, and is a write to the channel that it names."""
     return path[:1] == ("__start__",) and len(path) > 1 and type(path[1]) is str
 
 
 @functools.lru_cache(maxsize=1024)
-def folded(path: Path) -> str:
+def folded(path: ValuePath) -> str:
     """Such as `plan.steps[*].at`."""
     return _spell(path[1:] if _is_input(path) else path, fold_positions=True)
 
@@ -64,7 +64,7 @@ class Selection:
         self._seen_by_last_name: set[str] = set()
         self._seen_under_another_path: set[str] = set()
 
-    def _by_last_name(self, path: Path, source: str) -> list[str]:
+    def _by_last_name(self, path: ValuePath, source: str) -> list[str]:
         """The patterns whose last name is enough here, because the shape is not the state's.
 
         A write has the shape that its reducer takes, and a Send whatever its node takes.
@@ -76,19 +76,19 @@ class Selection:
         channel = str(path[1] if _is_input(path) else path[0])
         return [pattern for pattern in self.patterns if _within(pattern, channel)]
 
-    def takes(self, path: Path, source: str = "state") -> bool:
+    def takes(self, path: ValuePath, source: str = "state") -> bool:
         if not self.patterns or any(_within(folded(path), one) for one in self.patterns):
             return True
         return any(self._last_names[one] in path for one in self._by_last_name(path, source))
 
-    def may_lie_in(self, path: Path, source: str = "state") -> bool:
+    def may_lie_in(self, path: ValuePath, source: str = "state") -> bool:
         """Whether an unreadable value at this path could hide a chosen one."""
         if path in ((), ("__start__",), ("metadata",)) or self.takes(path, source):
             return True
         lies_above = any(_within(one, folded(path)) for one in self.patterns)
         return lies_above or bool(self._by_last_name(path, source))
 
-    def note(self, path: Path, source: str = "state") -> None:
+    def note(self, path: ValuePath, source: str = "state") -> None:
         self.never_seen -= {folded(path), _SEND_ARGUMENT.sub("", folded(path))}
         for pattern in self.never_seen:
             if path[-1] != self._last_names[pattern]:
@@ -112,13 +112,13 @@ class NotingSearch(Search):
         super().__init__()
         self._note = selection.note
 
-    def visit(self, value: Any, path: Path, depth: int = 0, packed: bool = False) -> None:
+    def visit(self, value: Any, path: ValuePath, depth: int = 0, packed: bool = False) -> None:
         self._note(path, self.source)
         if type(value) is list and value:
             self._note((*path, 0), self.source)
         super().visit(value, path, depth, packed)
 
-    def _fields(self, fields: dict[Any, Any], path: Path, depth: int) -> None:
+    def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:
         for key in fields:
             self._note((*path, key), self.source)
         super()._fields(fields, path, depth)

@@ -10,16 +10,37 @@ from typing import Final
 
 from ..processes import Failed
 from ..protocol import Attempted, Skipped, Trip
-from ..results import Changes, Check, Judgement, Verdict
+from ..results import Check, Judgement, Verdict
 from ..text import reason
 from ..verdicts import of_repro, outcome, survived
 from . import bases, inputs, notes
-from .evidence import Evidence, Subject
+from .evidence import Evidence, Look, Subject
 from .patches import DoesNotApply
 from .round_trips import grid_of, is_kept, must_be_mended, older_readers, released, short_name
 
 _MODES: Final = ("default", "strict")
+_LISTENED_TO: dict[Look, str] = {"own": "on a round trip", "upgrade": "on reading old bytes"}
+_IMPORT_ERRORS = ("ModuleNotFoundError", "ImportError", "PackageNotFoundError")
 Failure = tuple[str, str]  # the input, and what became of it
+_Function = Callable[[Subject, Evidence], Check]
+CHECKS: dict[str, _Function] = {}  # in the order of this file
+_ON_AN_OLDER_BASE: dict[str, tuple[bool, _Function | None]] = {}
+
+
+def _check(
+    name: str, *, shows_the_bug: bool = False, can_run: _Function | None = None
+) -> Callable[[_Function], _Function]:
+    """A candidate on an older base is excused from a check that ends the same way on that base.
+
+    Every base fails a check that `shows_the_bug`, so failing it is never excused. `can_run` is what
+    to try on the base in place of the check itself.
+    """
+
+    def register(function: _Function) -> _Function:
+        CHECKS[name], _ON_AN_OLDER_BASE[name] = function, (shows_the_bug, can_run)
+        return function
+
+    return register
 
 
 def _verdict(failures: list[Failure], holds: str, fails: str) -> Check:
@@ -29,14 +50,16 @@ def _verdict(failures: list[Failure], holds: str, fails: str) -> Check:
     return Check(Verdict.FAILS, fails, reason(f"{source} -> {result}", 400))
 
 
-def _worse(trip: Trip, today: Trip) -> bool:
-    return not survived(trip) >= survived(today) or ("raised" in trip and "raised" not in today)
+def _worse(trip: Trip, baseline: Trip) -> bool:
+    return not survived(trip) >= survived(baseline) or (
+        "raised" in trip and "raised" not in baseline
+    )
 
 
-def _grid_failures(subject: Subject, today: Subject) -> tuple[int, list[Failure]]:
-    """How many cells are lost today, and those that the subject does not mend or makes worse."""
+def _grid_failures(subject: Subject, baseline: Subject) -> tuple[int, list[Failure]]:
+    """How many cells the baseline loses, and those that the subject leaves lost or makes worse."""
     mine, lost, failures = grid_of(subject), 0, []
-    for place, before in grid_of(today).items():
+    for place, before in grid_of(baseline).items():
         must_keep = must_be_mended(before)
         lost += must_keep
         trip: Trip = mine.get(place) or Skipped({"not run": ""})
@@ -47,27 +70,31 @@ def _grid_failures(subject: Subject, today: Subject) -> tuple[int, list[Failure]
 
 def _grid_works(subject: Subject, evidence: Evidence) -> Check:
     """A cell that does not work on the base could show no fault of the subject's."""
-    for place, trip in grid_of(evidence.today).items():
+    for place, trip in grid_of(evidence.baseline).items():
         is_control = place.table == "controls" or place.form == "packed"
         if (is_control and not is_kept(trip)) or (place.table == "paths" and "raised" in trip):
             raise Failed(f"{short_name(place)} does not work on its base: {outcome(trip)}")
     return Check(Verdict.HOLDS)
 
 
+@_check("the bug", shows_the_bug=True, can_run=_grid_works)
 def the_bug(subject: Subject, evidence: Evidence) -> Check:
     if of_repro(subject.seen["own"]).verdict is Verdict.FIXED:
-        lost, failures = _grid_failures(subject, evidence.today)
+        lost, failures = _grid_failures(subject, evidence.baseline)
         if not failures:
             _grid_works(subject, evidence)
         summary = f"{len(failures)} grid cells lost or worse"
         return _verdict(failures, f"FIXED, {lost} lost cells now kept", summary)
     summary = "REPRODUCED"
     with suppress(Failed):  # the script is enough, where the grid cannot run
-        summary += f", {len(_grid_failures(subject, evidence.today)[1])} grid cells lost or worse"
+        summary += (
+            f", {len(_grid_failures(subject, evidence.baseline)[1])} grid cells lost or worse"
+        )
     _versions, *printed, _verdict_line = subject.seen["own"].required["repro"]["lines"]
     return _verdict([("repro/repro.py", "; ".join(printed))], "", summary)
 
 
+@_check("every transition", shows_the_bug=True)
 def every_transition(subject: Subject, evidence: Evidence) -> Check:
     sweep = subject.seen["sweep"].required["sweep"]
     tally = sweep["forms"]["raw datetime"]
@@ -80,6 +107,7 @@ def every_transition(subject: Subject, evidence: Evidence) -> Check:
     )
 
 
+@_check("same behaviour", shows_the_bug=True)
 def same_behaviour(subject: Subject, evidence: Evidence) -> Check:
     answers = subject.seen["own"].required["answers"]
     if not answers:
@@ -92,21 +120,51 @@ def same_behaviour(subject: Subject, evidence: Evidence) -> Check:
     return _verdict(failures, "", "another zone object, equality or arithmetic")
 
 
+@_check("no new failure")
 def no_new_failure(subject: Subject, evidence: Evidence) -> Check:
-    own, today = subject.seen["own"], evidence.today.seen["own"]
+    own, baseline = subject.seen["own"], evidence.baseline.seen["own"]
     failures: list[Failure] = []
     for mode in _MODES:
-        if failures and mode not in today.facts:  # an old base lacks strict mode. This is enough
+        if failures and mode not in baseline.facts:  # an old base lacks strict mode. This is enough
             break
         for source in inputs.EVERY:
             trip = own.required[mode][source]
-            if _worse(trip, today.required[mode][source]):
+            if _worse(trip, baseline.required[mode][source]):
                 where = " in strict mode" if mode == "strict" else ""
                 failures.append((source, f"{outcome(trip)}{where}"))
     kinds = dict.fromkeys(inputs.EVERY[source] for source, _ in failures)
     return _verdict(failures, "", ", ".join(kinds))
 
 
+@_check("no new noise")
+def no_new_noise(subject: Subject, evidence: Evidence) -> Check:
+    failures = []
+    for look, when in _LISTENED_TO.items():
+        mine, baseline = (one.seen[look].required["noise"] for one in (subject, evidence.baseline))
+        if inputs.MORNING not in mine:
+            raise Failed("the probe listened to nothing")
+        known = {message for messages in baseline.values() for message in messages}
+        for source in inputs.ORDINARY:
+            if new := [message for message in mine.get(source, []) if message not in known]:
+                failures.append((source, f"{when}, it {new[0]}"))
+    return _verdict(failures, "", "a log record or warning for an ordinary value")
+
+
+@_check("a clean install")
+def clean_install(subject: Subject, evidence: Evidence) -> Check:
+    clean, fails = subject.seen["clean"], "it needs a package that it does not declare"
+    if "default" not in clean.facts and clean.failure.startswith(_IMPORT_ERRORS):
+        return _verdict([("import langgraph.checkpoint.serde.jsonplus", clean.failure)], "", fails)
+    with_every_package = subject.seen["own"].required["default"]
+    failures = [
+        (source, outcome(clean.required["default"][source]))
+        for source in inputs.WITHOUT_OTHER_LIBRARIES
+        if _worse(clean.required["default"][source], with_every_package[source])
+    ]
+    return _verdict(failures, "", fails)
+
+
+@_check("strict mode holds")
 def strict_mode_holds(subject: Subject, evidence: Evidence) -> Check:
     seen = subject.seen["own"].required["strict mode"]
     failures = [(breach["input"], breach["effect"]) for breach in seen["breaches"]]
@@ -115,14 +173,15 @@ def strict_mode_holds(subject: Subject, evidence: Evidence) -> Check:
     return _verdict(failures, "this is no security review", "stored bytes choose code or a file")
 
 
+@_check("upgrade")
 def upgrade(subject: Subject, evidence: Evidence) -> Check:
-    mine, today = (one.seen["upgrade"].required["read"] for one in (subject, evidence.today))
+    mine, baseline = (one.seen["upgrade"].required["read"] for one in (subject, evidence.baseline))
     versions = [version for version, _, _ in released(evidence)]
     failures = [
         (source, f"{outcome(trip)}, written by {version}")
         for version in reversed(versions)
         for source, trip in mine[version].items()
-        if _worse(trip, today[version][source])
+        if _worse(trip, baseline[version][source])
     ]
     return _verdict(failures, f"from {len(versions)} releases", "stored values read worse")
 
@@ -131,21 +190,31 @@ def _right_instant(trip: Trip) -> bool:
     return {"instant", "clock object"} <= survived(trip)
 
 
+@_check("rollback")
 def rollback(subject: Subject, evidence: Evidence) -> Check:
     readers = older_readers(subject, evidence)
-    failures = [
-        (source, f"{outcome(trip)}, read by {version}")
+    wrong = [
+        (version, source, outcome(trip))
         for version, trips in reversed(readers.items())
         for source, trip in trips.items()
         if not _right_instant(trip)
     ]
-    return _verdict(failures, f"to {len(readers)} releases", "a release misreads it")
+    as_none = [(version, source, got) for version, source, got in wrong if got == "None"]
+    shown, how = (as_none, "read a value as None") if as_none else (wrong, "misread a value")
+    failures = [(source, f"{got}, read by {version}") for version, source, got in shown]
+    fails = f"{len({version for version, _, _ in shown})} of {len(readers)} releases {how}"
+    holds = f"to {len(readers)} releases"
+    if too_old := len(evidence.releases) - len(readers):
+        holds, fails = (f"{text} ({too_old} more predate msgpack)" for text in (holds, fails))
+    ordinary = [failure for failure in failures if failure[0] == inputs.MORNING]
+    return _verdict(ordinary or failures, holds, fails)
 
 
 def _keeps_instant(source: str, trip: Trip, fails: str) -> Check:
     return _verdict([] if _right_instant(trip) else [(source, outcome(trip))], "", fails)
 
 
+@_check("a reader that lacks the zone")
 def reader_lacks_zone(subject: Subject, evidence: Evidence) -> Check:
     written, observed = subject.seen["own"].required["written"], subject.seen["old rules"]
     if observed.required["zone"] is not None or inputs.NEW_ZONE not in written:
@@ -154,6 +223,7 @@ def reader_lacks_zone(subject: Subject, evidence: Evidence) -> Check:
     return _keeps_instant(inputs.NEW_ZONE, trip, "no aware datetime of that instant")
 
 
+@_check("changed rules")
 def changed_rules(subject: Subject, evidence: Evidence) -> Check:
     before = subject.seen["old rules"].required["written"][inputs.RULES_CHANGED]["sent"]
     observed = subject.seen["upgrade"]
@@ -168,6 +238,7 @@ def _is_iso_text(trip: Attempted) -> bool:
     return "got" in trip and trip["got"]["type"] == "str" and "text" in survived(trip)
 
 
+@_check("JSON view")
 def json_view(subject: Subject, evidence: Evidence) -> Check:
     trips = subject.seen["own"].required["JSON view"]
     failures = [
@@ -178,9 +249,10 @@ def json_view(subject: Subject, evidence: Evidence) -> Check:
     return _verdict(failures, "", "not ISO text")
 
 
+@_check("upstream's tests")
 def upstream_tests(subject: Subject, evidence: Evidence) -> Check:
     needed, mine = (
-        evidence.today.seen["tests"].required["tests"]["passed"],
+        evidence.baseline.seen["tests"].required["tests"]["passed"],
         subject.seen["tests"].required["tests"],
     )
     if not needed:
@@ -190,41 +262,26 @@ def upstream_tests(subject: Subject, evidence: Evidence) -> Check:
     return _verdict(failures, f"{len(needed)} pass", f"{len(broken)} of {len(needed)} broke")
 
 
+@_check("its own tests")
 def own_tests(subject: Subject, evidence: Evidence) -> Check:
     if "own tests" not in subject.seen:
-        return Check(Verdict.HOLDS, "none to run")
+        unseen = subject.tree is None and subject is not evidence.baseline
+        return Check(Verdict.NO_TESTS, "a wheel would not show any" if unseen else "")
     mine = subject.seen["own tests"].required["tests"]
-    of_base = evidence.today.seen["tests"].required["tests"]
+    of_base = evidence.baseline.seen["tests"].required["tests"]
     failures = [
         (name, why) for name, why in mine["failed"].items() if name not in of_base["failed"]
     ]
-    if not failures:
-        for name, why in mine["uncollected"].items():
-            raise Failed(f"{name} cannot be imported: {why}")
+    if mine["uncollected"] and not failures:
+        name, why = min(mine["uncollected"].items())
+        raise Failed(f"{name} cannot be imported: {why}")
     new = set(mine["passed"]).difference(of_base["passed"])
+    if not new and not failures:
+        return Check(Verdict.NO_TESTS)
     return _verdict(failures, f"{len(new)} pass", f"{len(failures)} fail, {len(new)} pass")
 
 
-CHECKS: dict[str, Callable[[Subject, Evidence], Check]] = {
-    "the bug": the_bug,
-    "every transition": every_transition,
-    "same behaviour": same_behaviour,
-    "no new failure": no_new_failure,
-    "strict mode holds": strict_mode_holds,
-    "upgrade": upgrade,
-    "rollback": rollback,
-    "a reader that lacks the zone": reader_lacks_zone,
-    "changed rules": changed_rules,
-    "JSON view": json_view,
-    "upstream's tests": upstream_tests,
-    "its own tests": own_tests,
-}
-_FAILED_BY_THE_BUG = (the_bug, every_transition, same_behaviour)
-
-
-def _run(
-    check: Callable[[Subject, Evidence], Check], subject: Subject, evidence: Evidence
-) -> Check:
+def _run(check: _Function, subject: Subject, evidence: Evidence) -> Check:
     try:
         return check(subject, evidence)
     except Failed as error:
@@ -233,16 +290,16 @@ def _run(
 
 def _decide(name: str, subject: Subject, evidence: Evidence) -> Check:
     """What an older base cannot do either is not the candidate's fault."""
-    check, newest = CHECKS[name], bases.newest()
+    check, baseline, newest = CHECKS[name], evidence.baseline, bases.newest()
     result = _run(check, subject, evidence)
-    if result.verdict is Verdict.HOLDS or evidence.today.name == newest:
+    if result.verdict not in (Verdict.FAILS, Verdict.ERROR) or baseline.name == newest:
         return result
-    if result.verdict is Verdict.FAILS and check in _FAILED_BY_THE_BUG:
+    shows_the_bug, can_run = _ON_AN_OLDER_BASE.get(name, (False, None))
+    if result.verdict is Verdict.FAILS and shows_the_bug:
         return result
-    on_base = _grid_works if check is the_bug else check
-    if _run(on_base, evidence.today, evidence).verdict is not result.verdict:
+    if _run(can_run or check, baseline, evidence).verdict is not result.verdict:
         return result
-    why = f"it cannot run on {evidence.today.name}, so rebase onto {newest}"
+    why = f"it cannot run on {baseline.name}, so rebase onto {newest}"
     return Check(Verdict.NOT_RUN, f"rebase onto {newest}", why)
 
 
@@ -258,10 +315,11 @@ def judge(subject: Subject, evidence: Evidence) -> Judgement:
         checks={name: _decide(name, subject, evidence) for name in CHECKS},
         bytes_per_value=len(written["hex"]) // 2 if written and "hex" in written else None,
         notes=notes.of(subject, evidence),
-        base=evidence.today.name,
-        changes=Changes(**facts["changes"]) if "changes" in facts else None,
+        base=evidence.baseline.name,
+        changes=facts.get("changes"),
+        python=facts.get("python", ""),
     )
 
 
 def judge_all(evidence: Evidence) -> list[Judgement]:
-    return [judge(subject, evidence) for subject in (evidence.today, *evidence.candidates)]
+    return [judge(subject, evidence) for subject in (evidence.baseline, *evidence.candidates)]

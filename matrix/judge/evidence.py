@@ -1,21 +1,22 @@
-"""Run the judge's probes on each candidate and on its base, one phase after another."""
+"""Run the judge's probes on each candidate and on its base."""
 
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from .. import environments, postgres, releases, survey
 from ..environments import Environment
 from ..probing import Observed, probe
 from ..processes import Failed, fan_out
 from ..protocol import Request, Written
-from . import bases, inputs, sources
+from . import _clean_install, bases, inputs, sources
 from .bases import Base
 
-Look = Literal["own", "grid", "tests", "own tests", "sweep", "old rules", "upgrade", "exchange"]
+Look = Literal["own", "old rules", "grid", "sweep", "tests", "own tests", "clean", "upgrade"]
 Jobs = dict[Look, Callable[[], Observed]]
 
 
@@ -40,8 +41,13 @@ class Evidence:
     releases: dict[str, Observed]  # what each wrote, and what it made of each subject's bytes
     other_bases: list[Subject] = field(default_factory=list)
 
+    @property
+    def baseline(self) -> Subject:
+        """What the checks compare a subject with. `today` is its released name."""
+        return self.today
+
     def for_subject(self, subject: Subject) -> "Evidence":
-        """With the subject's base as `today`, which is what the checks compare it with."""
+        """With the subject's own base as the baseline."""
         its_base = (one for one in self.other_bases if one.base == subject.base)
         return replace(self, today=next(its_base, self.today))
 
@@ -56,109 +62,116 @@ def _written(observed: Observed, *only: str) -> Written:
     return {source: one for source, one in batch.items() if not only or source in only}
 
 
-def _look(title: str, plans: list[tuple[Subject, Jobs]], workers: int) -> list[Subject]:
-    """Run each subject's jobs, and return the subjects with what those saw."""
-    jobs = {f"{one.label}: {look}": job for one, its in plans for look, job in its.items()}
-    done = fan_out(title, jobs, workers)
-    return [
-        replace(one, seen=one.seen | {look: done[f"{one.label}: {look}"] for look in its})
-        for one, its in plans
-    ]
-
-
-# Phase 1: install
-
-
-def _baseline(base: Base) -> Subject:
-    return Subject(base.version, f"release {base.version}", base.environment, base=base)
+def _release(version: str) -> Subject:
+    subject = Subject(version, f"release {version}")
+    try:
+        base = bases.set_up(version)
+    except Failed as error:
+        return replace(subject, refusal=error)
+    return replace(subject, environment=base.environment, base=base)
 
 
 def _candidate(name: str, source: str, folder: Path) -> Subject:
     subject = Subject(name, f"candidate {name}")
     try:
-        found = sources.install_on_its_base(source, folder)
+        environment, skipped, base, tree = sources.install_on_its_base(source, folder)
     except Failed as error:
         return replace(subject, refusal=error)
-    environment, skipped, base, tree = found
     return replace(subject, environment=environment, skipped=skipped, base=base, tree=tree)
 
 
-def _install(candidates: Mapping[str, str], scratch: Path, workers: int) -> list[Subject]:
-    jobs = {
-        name: partial(_candidate, name, source, scratch / str(number))
-        for number, (name, source) in enumerate(candidates.items())
-    }
-    return list(fan_out("install", jobs, workers).values())
+class Trial(ExitStack):
+    """The candidates, installed beside their bases until the `with` block ends.
 
+    `candidates` maps names to sources. `with_newest` tries the newest release even if it is no
+    candidate's base. Call `write`, run the releases, and then call `examine`.
+    """
 
-# Phase 2: each subject writes its bytes, which the next phase needs
+    def __init__(self, candidates: Mapping[str, str], workers: int, *, with_newest: bool) -> None:
+        super().__init__()
+        self._sources, self._workers, self._with_newest = candidates, workers, with_newest
 
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._newest = _release(bases.newest())
+            # Beside the environments, so that a candidate's can be made of links to their files.
+            scratch = tempfile.TemporaryDirectory(prefix="candidates-", dir=environments.cache())
+            self._scratch = Path(stack.enter_context(scratch))
+            self._install()
+            self.server = stack.enter_context(postgres.server()) if self.subjects else ""
+            self.push(stack.pop_all())
+        return self
 
-def _write(subjects: list[Subject], workers: int) -> list[Subject]:
-    request: Request = {"write": [*inputs.EVERY, inputs.NEW_ZONE], "read_back": True}
-    names = ("scripts", "wire", "behaviour", "strict_mode")
-    return _look("write", [(s, {"own": _job(s, request, *names)}) for s in subjects], workers)
-
-
-# Phase 3: the subjects' long probes, and one process for each release
-
-
-def _examination(subject: Subject, old_rules: Path, server: str, with_survey: bool) -> Jobs:
-    assert subject.environment and subject.base
-    jobs: Jobs = {}
-    if with_survey and subject.label == f"release {bases.newest()}":
-        jobs["grid"] = partial(survey.probe_whole_grid, subject.environment, server=server)
-    elif "grid" not in subject.seen:
-        jobs["grid"] = partial(survey.probe_grid, subject.environment, server=server)
-    jobs["sweep"] = _job(subject, {"forms": ["raw datetime"]}, "sweep")
-    sdist = subject.base.sdist
-    jobs["tests"] = _job(subject, {"sdist": str(sdist)}, "upstream_tests")
-    if subject.tree and (changed := sources.changed_tests(subject.tree, sdist)):
-        own: Request = {"sdist": str(subject.tree), "test_files": changed}
-        jobs["own tests"] = _job(subject, own, "upstream_tests")
-    with_old_rules: Request = {
-        "tzdata": str(old_rules),
-        "write": [inputs.RULES_CHANGED],
-        "read": {"own": _written(subject.seen["own"], inputs.NEW_ZONE)},
-        "zone": inputs.NEW_ZONE,
-    }
-    jobs["old rules"] = _job(subject, with_old_rules, "wire")
-    return jobs
-
-
-def _examine(
-    subjects: list[Subject], workers: int, server: str, with_survey: bool
-) -> tuple[list[Subject], dict[str, Observed]]:
-    """Each release writes its own bytes and reads the subjects'. It may run the survey too."""
-    old_rules = environments.ensure(inputs.OLD_RULES).site_packages if subjects else Path()
-    plans = [(one, _examination(one, old_rules, server, with_survey)) for one in subjects]
-    theirs = {one.label: _written(one.seen["own"], *inputs.STANDARD) for one in subjects}
-    request: Request = {"write": [*inputs.STANDARD, *inputs.NEIGHBOURS], "read": theirs}
-    for lock in map(releases.lock, releases.versions()):
-        names = (*survey.probes_for(lock), "wire") if with_survey else ("wire",)
-        job = partial(probe, lock, *names, request=request)
-        plans.append((Subject(lock.name, lock.name), {"exchange": job}))
-    done = _look("checks", plans, workers)
-    return done[: len(subjects)], {one.name: one.seen["exchange"] for one in done[len(subjects) :]}
-
-
-# Phase 4: each subject reads what the releases wrote
-
-
-def _upgrade(subjects: list[Subject], released: dict[str, Observed], workers: int) -> list[Subject]:
-    stored = {version: _written(observed) for version, observed in released.items()}
-    by_label = {one.label: one for one in subjects}
-    plans: list[tuple[Subject, Jobs]] = []
-    for one in subjects:
-        assert one.base
-        baseline = by_label[_baseline(one.base).label]
-        read = stored | {
-            baseline.name: _written(baseline.seen["own"]),  # other libraries' values too
-            "old rules": _written(one.seen["old rules"]),
+    def _install(self) -> None:
+        jobs = {
+            name: partial(_candidate, name, source, self._scratch / str(number))
+            for number, (name, source) in enumerate(self._sources.items())
         }
-        request: Request = {"read": read, "zone": inputs.RULES_CHANGED}
-        plans.append((one, {"upgrade": _job(one, request, "wire")}))
-    return _look("upgrade", plans, workers)
+        self._candidates = list(fan_out("install", jobs, self._workers).values())
+        versions = [self._newest.name] if self._with_newest else []
+        versions += [one.base.version for one in self._candidates if one.base]
+        self._baselines = {
+            version: self._newest if version == self._newest.name else _release(version)
+            for version in dict.fromkeys(versions)
+        }
+        everyone = (*self._baselines.values(), *self._candidates)
+        self.subjects = [one for one in everyone if one.environment]
+
+    def _look(self, title: str, jobs_for: Callable[[Subject], Jobs]) -> None:
+        """Run each subject's jobs, and add what they saw to it."""
+        jobs, owners = {}, {}
+        for subject in self.subjects:
+            for look, job in jobs_for(subject).items():
+                name = f"{subject.label}: {look}"
+                jobs[name], owners[name] = job, (subject, look)
+        for name, observed in fan_out(title, jobs, self._workers).items():
+            subject, look = owners[name]
+            subject.seen[look] = observed
+
+    def write(self) -> Request:
+        """Each subject writes its bytes. Return what every release must then write and read."""
+        request: Request = {"write": [*inputs.EVERY, inputs.NEW_ZONE], "read_back": True}
+        # `wire` is first, so that it also hears a warning that comes only once.
+        names = ("wire", "scripts", "behaviour", "strict_mode")
+        self._look("write", lambda subject: {"own": _job(subject, request, *names)})
+        self._look("old rules", self._under_old_rules)
+        theirs = {one.label: _written(one.seen["own"], *inputs.STANDARD) for one in self.subjects}
+        return {"write": [*inputs.STANDARD, *inputs.NEIGHBOURS], "read": theirs}
+
+    def _under_old_rules(self, subject: Subject) -> Jobs:
+        request: Request = {
+            "tzdata": str(environments.ensure(inputs.OLD_RULES).site_packages),
+            "write": [inputs.RULES_CHANGED],
+            "read": {"own": _written(subject.seen["own"], inputs.NEW_ZONE)},
+            "zone": inputs.NEW_ZONE,
+        }
+        return {"old rules": _job(subject, request, "wire")}
+
+    def examine(self, released: dict[str, Observed], grid: Observed | None) -> Evidence:
+        """Run the remaining probes. `grid` is the newest release's, if it has run already."""
+        if grid:
+            self._newest.seen["grid"] = grid
+        self._look("checks", partial(self._examination, released))
+        baseline, *others = self._baselines.values() or [self._newest]
+        return Evidence(baseline, self._candidates, released, others)
+
+    def _examination(self, released: dict[str, Observed], subject: Subject) -> Jobs:
+        assert subject.environment and subject.base
+        jobs: Jobs = {}
+        if "grid" not in subject.seen:
+            jobs["grid"] = partial(survey.probe_grid, subject.environment, server=self.server)
+        jobs["sweep"] = _job(subject, {"forms": ["raw datetime"]}, "sweep")
+        sdist, baseline = subject.base.sdist, self._baselines[subject.base.version]
+        jobs["tests"] = _job(subject, {"sdist": str(sdist)}, "upstream_tests")
+        if subject.tree and (changed := sources.changed_tests(subject.tree, sdist)):
+            own: Request = {"sdist": str(subject.tree), "test_files": changed}
+            jobs["own tests"] = _job(subject, own, "upstream_tests")
+        jobs["clean"] = partial(_clean_install.round_trips, subject.environment, self._scratch)
+        old_bytes = {version: _written(observed) for version, observed in released.items()}
+        old_bytes[baseline.name] = _written(baseline.seen["own"])  # other libraries' values too
+        old_bytes["old rules"] = _written(subject.seen["old rules"])
+        jobs["upgrade"] = _job(subject, {"read": old_bytes, "zone": inputs.RULES_CHANGED}, "wire")
+        return jobs
 
 
 def gather(
@@ -168,29 +181,11 @@ def gather(
     *,
     with_survey: bool = False,
 ) -> Evidence:
-    """`candidates` maps names to sources. `grid` is the newest release's, if it has run.
-
-    `with_survey` also runs the probes of `survey`, so that a full run starts each release once.
-    """
-    try:
-        today = replace(
-            _baseline(bases.set_up(bases.newest())), seen={"grid": grid} if grid else {}
+    """A whole trial. `with_survey` has the releases also run the probes behind their rows."""
+    with Trial(candidates, workers, with_newest=with_survey or grid is not None) as trial:
+        exchange = trial.write()
+        versions = releases.versions() if trial.subjects or with_survey else []
+        released, new_grid = survey.run_releases(
+            versions, workers, rows=with_survey, grid=with_survey, exchange=exchange
         )
-    except Failed as error:
-        today = Subject(bases.newest(), "newest release", refusal=error)
-
-    # Beside the environments, so that a candidate's can be made of links to their files.
-    with tempfile.TemporaryDirectory(prefix="candidates-", dir=environments.cache()) as scratch:
-        others = _install(candidates, Path(scratch), workers)
-        needed = list(dict.fromkeys(one.base for one in others if one.base))
-        baselines = [today, *(_baseline(base) for base in needed if base != today.base)]
-        if not with_survey and grid is None:
-            if not needed:  # nothing to judge
-                return Evidence(today, others, {})
-            baselines = [one for one in baselines if one.base in needed]
-        subjects = _write([one for one in (*baselines, *others) if one.environment], workers)
-        with postgres.server() as server:
-            subjects, released = _examine(subjects, workers, server, with_survey)
-        finished = {one.label: one for one in _upgrade(subjects, released, workers)}
-    today, *older = (finished.get(one.label, one) for one in baselines)
-    return Evidence(today, [finished.get(one.label, one) for one in others], released, older)
+        return trial.examine(released, new_grid or grid)

@@ -26,12 +26,30 @@ NEIGHBOURS = {
     "date(2026, 3, 7)": "date",
     "timedelta(days=1)": "timedelta",
     f"time(1, 30, tzinfo=ZoneInfo({_NY}), fold=1)": "time",
+    "time(9, tzinfo=UTC)": "time",
+    "time(9, tzinfo=timezone(timedelta(hours=-5)))": "time",
 }
-EVERY = {
-    **STANDARD,
+# What an application stores every day, so that a warning about it is only noise.
+ORDINARY = {
+    **{source: kind for source, kind in STANDARD.items() if source != NAIVE_FOLD},
     **NEIGHBOURS,
     'PydanticModel(at="2026-03-07T09:00:00Z")': "pydantic TzInfo",
     'PydanticModel(at="2026-03-07T09:00:00-05:00")': "pydantic TzInfo",
+}
+# Loading each of these keys raises another error.
+_UNLOADABLE_KEYS = ("local", "/etc/localtime", "America", "zone.tab")
+WITHOUT_OTHER_LIBRARIES = {
+    **ORDINARY,
+    NAIVE_FOLD: "naive",
+    f"datetime(2026, 3, 7, 9, tzinfo=from_file({_NY}, key=None))": "keyless ZoneInfo",
+    f"datetime(2026, 3, 7, 9, tzinfo=ZoneSubclass({_NY}))": "ZoneInfo subclass",
+    **{
+        f'datetime(2026, 3, 7, 9, tzinfo=from_file({_NY}, key="{key}"))': "unloadable key"
+        for key in _UNLOADABLE_KEYS
+    },
+}
+EVERY = {
+    **WITHOUT_OTHER_LIBRARIES,
     "datetime(2026, 3, 7, 9, 0, 0, tzinfo=pytz.utc)": "pytz",
     f"pytz.timezone({_NY}).localize(datetime(2026, 11, 1, 1, 30))": "pytz",
     "datetime(2026, 3, 7, 9, tzinfo=dateutil.tz.UTC)": "dateutil",
@@ -39,8 +57,6 @@ EVERY = {
     f"pendulum.datetime(2026, 3, 7, 9, tz={_NY})": "pendulum",
     f"datetime(2026, 3, 7, 9, tzinfo=pendulum.timezone({_NY}))": "pendulum",
     f'pandas.Timestamp("2026-03-07 09:00", tz={_NY})': "pandas",
-    f"datetime(2026, 3, 7, 9, tzinfo=keyless({_NY}))": "keyless ZoneInfo",
-    f"datetime(2026, 3, 7, 9, tzinfo=ZoneSubclass({_NY}))": "ZoneInfo subclass",
 }
 OTHER_ZONES = ("pytz", "dateutil", "keyless ZoneInfo")  # kinds that a fix need not keep
 

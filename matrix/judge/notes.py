@@ -18,8 +18,8 @@ Notes = Iterator[tuple[str, str]]  # title and item
 
 def _grid(subject: Subject, evidence: Evidence) -> Notes:
     mine = grid_of(subject)
-    for place, today in grid_of(evidence.today).items():
-        if not is_kept(today) and not must_be_mended(today):
+    for place, baseline in grid_of(evidence.baseline).items():
+        if not is_kept(baseline) and not must_be_mended(baseline):
             if is_kept(mine.get(place)):
                 yield BETTER, f"keeps {short_name(place)}"
             else:
@@ -30,7 +30,7 @@ def _grid(subject: Subject, evidence: Evidence) -> Notes:
 
 
 def _values(subject: Subject, evidence: Evidence) -> Notes:
-    own, today = subject.seen["own"].required, evidence.today.seen["own"].required
+    own, baseline = subject.seen["own"].required, evidence.baseline.seen["own"].required
     for source, kind in inputs.EVERY.items():
         if kind in inputs.OTHER_ZONES and "zone" not in survived(own["default"][source]):
             yield NOT_FIXED, kind
@@ -39,7 +39,7 @@ def _values(subject: Subject, evidence: Evidence) -> Notes:
     else:
         yield NOT_FIXED, "the fold of a naive datetime"
     for source, kind in inputs.WITHOUT_ZONE.items():
-        same = own["written"][source] == today["written"][source]
+        same = own["written"][source] == baseline["written"][source]
         yield f"With fold 0, {'keeps' if same else 'changes'} today's bytes for", kind
 
 

@@ -52,12 +52,12 @@ def _answers(send: Carrier) -> list[Answer]:
 def _changes(send: Carrier) -> Changes:
     first, second = (REPEATED.replace(minute=15, fold=fold) for fold in (0, 1))
     start = first.replace(minute=45)
-    return {
-        "elapsed_minutes": (second - send(start)) / timedelta(minutes=1),
-        "hours_in_day": (send(MORNING + DAY) - send(MORNING)) / timedelta(hours=1),
-        "equals_utc": send(second) == second.astimezone(UTC),
-        "set_size": len({send(first), send(second)}),
-    }
+    return Changes(
+        elapsed_minutes=(second - send(start)) / timedelta(minutes=1),
+        hours_in_day=(send(MORNING + DAY) - send(MORNING)) / timedelta(hours=1),
+        equals_utc=send(second) == second.astimezone(UTC),
+        set_size=len({send(first), send(second)}),
+    )
 
 
 def observe(request: Request) -> Iterator[Facts]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import UTC, datetime, time
+from datetime import UTC, time
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,26 +12,28 @@ from uuid import uuid4
 import pandas
 import pendulum
 from langchain_core.messages import HumanMessage
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from pydantic import BaseModel
 
-from ..protocol import Facts, Form, GridRow, NoServer, Request, Trip
+from ..protocol import Facts, Form, GridRow, NoServer, Request
 from .support import new_process
 from .support.kinds import Data, Row
-from .support.paths import PATHS, Path, chain, second_invoke
-from .support.savers import BACKENDS, DATABASE, Thread, open_saver, open_store
-from .support.values import NEW_YORK, REPEATED, Carrier, packed, raw, through
+from .support.models import Holder
+from .support.paths import PATHS, Route, chain, second_invoke
+from .support.savers import BACKENDS, DATABASE, open_saver, open_store
+from .support.values import (
+    NEW_YORK,
+    REPEATED,
+    Carrier,
+    in_each_form,
+    packed,
+    raw,
+    serializers_for,
+    through,
+)
 
-Trips = dict[Form, Trip]
 Serializers = dict[Form, Any]  # the class that each form is sent through
 Cells = Iterator[GridRow]
-
-
-class Model(BaseModel):
-    at: Any
-
 
 # Each puts the value into a container, sends that, and takes the value out again.
 SHAPES: dict[str, Callable[[Carrier, Any], Any]] = {
@@ -39,10 +41,11 @@ SHAPES: dict[str, Callable[[Carrier, Any], Any]] = {
     "dict": lambda send, v: send({"at": v})["at"],
     "dataclass": lambda send, v: send(Data(v)).at,
     "NamedTuple": lambda send, v: send(Row(v)).at,
-    "pydantic model": lambda send, v: send(Model(at=v)).at,
+    "pydantic model": lambda send, v: send(Holder(at=v)).at,
     "message": lambda send, v: send(
         HumanMessage("", additional_kwargs={"at": v})
     ).additional_kwargs["at"],
+    "dict key": lambda send, v: next(iter(send({v: "value"}))),
 }
 CONTROLS = {
     "a bare `ZoneInfo`": NEW_YORK,
@@ -58,21 +61,7 @@ SERIALIZERS: dict[str, Callable[[Any], Any]] = {
     ),
     "`pickle_fallback=True`": lambda kind: kind(pickle_fallback=True),
 }
-NO_SERVER: NoServer = {"no server": True}
-
-
-def _trips(
-    serializers: Serializers, carrier: Callable[[Any], Carrier], value: datetime = REPEATED
-) -> Trips:
-    """One round trip in each form. `carrier` makes the way to travel from a serializer's class."""
-    return {
-        form: (packed if form == "packed" else raw)(carrier(kind), value)
-        for form, kind in serializers.items()
-    }
-
-
-def _on_new_thread(function: Path, thread: Thread) -> Carrier:
-    return lambda value: function(replace(thread, id=uuid4().hex), value)
+WITHOUT_POSTGRESQL: NoServer = {"no server": True}
 
 
 def _one_saver(serializers: Serializers, backend: str, asynchronous: bool, column: str) -> Cells:
@@ -82,12 +71,12 @@ def _one_saver(serializers: Serializers, backend: str, asynchronous: bool, colum
             for kind in dict.fromkeys(serializers.values())
         }
 
-        def along(function: Path, kind: Any) -> Carrier:
-            return _on_new_thread(function, threads[kind])
+        def along(route: Route, kind: Any, value: Any) -> Any:
+            return route(replace(threads[kind], id=uuid4().hex), value)
 
-        for name, function in PATHS.items():
-            yield "paths", name, column, _trips(serializers, partial(along, function))
-        carry = along(second_invoke, JsonPlusSerializer)
+        for name, route in PATHS.items():
+            yield "paths", name, column, in_each_form(serializers, partial(along, route))
+        carry = partial(along, second_invoke, JsonPlusSerializer)
         for name, value in CONTROLS.items():
             yield "controls", name, column, {"raw": raw(carry, value)}
 
@@ -99,76 +88,59 @@ def _savers(serializers: Serializers) -> Cells:
             yield from _one_saver(serializers, backend, asynchronous, column)
             continue
         for name in PATHS:
-            yield "paths", name, column, dict.fromkeys(serializers, NO_SERVER)
+            yield "paths", name, column, dict.fromkeys(serializers, WITHOUT_POSTGRESQL)
         for name in CONTROLS:
-            yield "controls", name, column, {"raw": NO_SERVER}
+            yield "controls", name, column, {"raw": WITHOUT_POSTGRESQL}
 
 
 def _shapes(serializers: Serializers) -> Cells:
-    def alone(kind: Any) -> Carrier:
-        return through(kind())
-
-    def inside(shape: Callable[[Carrier, Any], Any], kind: Any) -> Carrier:
-        return partial(shape, alone(kind))
+    def inside(shape: Callable[[Carrier, Any], Any], kind: Any, value: Any) -> Any:
+        return shape(through(kind()), value)
 
     for name, shape in SHAPES.items():
-        yield "shapes", name, "", _trips(serializers, partial(inside, shape))
-    as_key = _trips(serializers, partial(inside, lambda send, v: next(iter(send({v: "value"})))))
-    as_key["packed"] = {"not run": "a dict cannot be a key"}
-    yield "shapes", "dict key", "", as_key
+        trips = in_each_form(serializers, partial(inside, shape))
+        if name == "dict key":
+            trips["packed"] = {"not run": "a dict cannot be a key"}
+        yield "shapes", name, "", trips
     for name, value in (
         ("pendulum value", pendulum.datetime(2026, 11, 1, 1, 30, tz=NEW_YORK.key, fold=1)),
         ("pandas `Timestamp`", pandas.Timestamp(REPEATED)),
     ):
-        yield "shapes", name, "", _trips(serializers, alone, value)
+        yield "shapes", name, "", in_each_form(serializers, lambda k, v: through(k())(v), value)
 
 
 def _serializers(serializers: Serializers) -> Cells:
-    def with_setting(set_up: Callable[[Any], Any], kind: Any) -> Carrier:
-        def carry(value: Any) -> Any:
-            with open_saver("SQLite", False, set_up(kind)) as thread:
-                return second_invoke(thread, value)
-
-        return carry
+    def with_setting(set_up: Callable[[Any], Any], kind: Any, value: Any) -> Any:
+        with open_saver("SQLite", False, set_up(kind)) as thread:
+            return second_invoke(thread, value)
 
     for name, set_up in SERIALIZERS.items():
-        yield "serializers", name, "", _trips(serializers, partial(with_setting, set_up))
+        yield "serializers", name, "", in_each_form(serializers, partial(with_setting, set_up))
 
 
-def _through_store(store: Any, kind: Any) -> Carrier:
-    """A Store takes no serializer, so only the graph's saver gets this one."""
-
+def _through_store(store: Any, value: Any) -> Any:
     def run(node: Any) -> Any:
-        graph = chain(node).compile(InMemorySaver(serde=kind()), store=store)
-        return graph.invoke({}, {"configurable": {"thread_id": "1"}})
+        return chain(node).compile(store=store).invoke({})
 
-    def carry(value: Any) -> Any:
-        key = uuid4().hex
-        run(lambda _, store: store.put(("reminders",), key, {"at": value}))
-        return run(lambda _, store: {"seen": store.get(("reminders",), key).value["at"]})["seen"]
-
-    return carry
+    key = uuid4().hex
+    run(lambda _, store: store.put(("reminders",), key, {"at": value}))
+    return run(lambda _, store: {"seen": store.get(("reminders",), key).value["at"]})["seen"]
 
 
-def _stores(serializers: Serializers) -> Cells:
+def _stores() -> Cells:
+    """A Store takes no serializer, so ZoneSerializer has no column here."""
     for backend in BACKENDS:
         if backend == "PostgreSQL" and not DATABASE:
-            yield "stores", backend, "", dict.fromkeys(serializers, NO_SERVER)
+            yield "stores", backend, "", {"raw": WITHOUT_POSTGRESQL, "packed": WITHOUT_POSTGRESQL}
             continue
         with open_store(backend) as store:
-            yield "stores", backend, "", _trips(serializers, partial(_through_store, store))
+            carry = partial(_through_store, store)
+            yield "stores", backend, "", {"raw": raw(carry), "packed": packed(carry)}
 
 
 def observe(request: Request) -> Iterator[Facts]:
-    serializers: Serializers = {"raw": JsonPlusSerializer, "packed": JsonPlusSerializer}
-    along_paths: Serializers = {"raw": JsonPlusSerializer}  # which is all that a fix can change
-    if request.get("every_form"):
-        from fixed.serializer import ZoneSerializer
-
-        serializers["ZoneSerializer"] = ZoneSerializer
-        along_paths = serializers
+    serializers = serializers_for(request)
+    only_raw: Serializers = {"raw": JsonPlusSerializer}  # which is all that a fix can change
     with new_process.started():
-        rows = list(_savers(along_paths))
-    yield {
-        "grid": [*rows, *_shapes(serializers), *_serializers(serializers), *_stores(serializers)]
-    }
+        rows = list(_savers(serializers if request.get("every_form") else only_raw))
+    yield {"grid": [*rows, *_shapes(serializers), *_serializers(serializers), *_stores()]}

@@ -20,7 +20,7 @@ class State(TypedDict):
     value: Any
 
 
-def pause_and_resume(value: Any, serde: Any = None) -> Any:
+def pause_and_resume(value: Any, serde: Any = None, schema: Any = State) -> Any:
     seen = []
 
     def remind(state: State) -> State:
@@ -28,7 +28,7 @@ def pause_and_resume(value: Any, serde: Any = None) -> Any:
         return state
 
     def invoke(file: str, state: State | None) -> None:
-        builder = StateGraph(State)
+        builder = StateGraph(schema)
         builder.add_node("remind", remind)
         builder.add_edge(START, "remind")
         builder.add_edge("remind", END)

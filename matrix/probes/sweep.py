@@ -25,7 +25,7 @@ ORDINARY = (  # for every key, also one whose offset never changes
 )
 
 
-def published_form(send: Carrier, value: Any) -> Any:
+def xbstacks_workaround(send: Carrier, value: Any) -> Any:
     """XBSTACK's workaround, rebuilt from its description, for comparison."""
     stored = send({"instant": value, "zone": value.tzinfo.key, "fold": value.fold})
     return stored["instant"].astimezone(ZoneInfo(stored["zone"])).replace(fold=stored["fold"])
@@ -39,7 +39,7 @@ def carrier(form: SweepForm) -> Carrier:
     send = through(JsonPlusSerializer())
     if form == "pack and unpack":
         return lambda value: unpack(send(pack(value)))
-    return partial(published_form, send) if form == "published form" else send
+    return partial(xbstacks_workaround, send) if form == "published form" else send
 
 
 def transitions(key: str) -> Iterator[tuple[datetime, datetime]]:

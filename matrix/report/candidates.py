@@ -22,30 +22,52 @@ def elapsed(changes: Changes) -> str:
 def one_line(judgement: Judgement) -> str:
     failed = judgement.having(Verdict.FAILS)
     if failed:
-        total = len(judgement.checks)
+        total = len(judgement.checks) - len(judgement.having(Verdict.NO_TESTS))
         return f"fails {len(failed)} of {total} checks ({'; '.join(failed)})"
     if untested := judgement.having(Verdict.ERROR, Verdict.NOT_RUN):
         check = judgement.checks[untested[0]]
         return f"{check.verdict}, {code(check.example)}"
-    return f"passes all {len(judgement.checks)} checks"
+    held = f"passes all {len(judgement.having(Verdict.HOLDS))} checks"
+    return f"{held}, but adds no tests" if judgement.having(Verdict.NO_TESTS) else held
 
 
-def _cell(check: Check) -> str:
+def passes(judgement: Judgement) -> bool:
+    return not judgement.having(Verdict.FAILS, Verdict.ERROR, Verdict.NOT_RUN)
+
+
+def limits(judgement: Judgement) -> str:
+    """What every pass ends with, so that none reads as "safe"."""
+    python = f"It ran on Python {judgement.python}. " if judgement.python else ""
+    return (
+        f"{python}**Not checked:** threads, other Python versions, lint and types, and code "
+        "outside the serializer."
+    )
+
+
+def _cell(check: Check, is_candidate: bool) -> str:
     word = check.verdict if check.verdict is Verdict.HOLDS else f"**{check.verdict}**"
+    if check.verdict is Verdict.NO_TESTS:
+        word = "the fix adds no tests" if is_candidate else "–"
     return f"{word}: {check.summary}" if check.summary else word
 
 
 def _explain(judgement: Judgement) -> str:
-    checks = defaultdict(list)
-    for name, check in judgement.checks.items():
-        if check.example:
-            checks[check.example].append(name)
-    lines = [f"{', '.join(names)}: {code(example)}" for example, names in checks.items()]
+    """The notes, then the failing inputs, and the verdict last."""
+    name, notes, checks = code(judgement.name), [], defaultdict(list)
     for title, items in judgement.notes.items():
         more = f" and {len(items) - 20} more" if len(items) > 20 else ""
-        lines.append(f"{title}: {', '.join(map(code, items[:20]))}{more}.")
-    failing = " The smallest failing input of each:" if judgement.having(Verdict.FAILS) else ""
-    return blocks(f"{code(judgement.name)}: {one_line(judgement)}.{failing}", bullets(lines))
+        notes.append(f"{title}: {', '.join(map(code, items[:20]))}{more}.")
+    for check_name, check in judgement.checks.items():
+        if check.example:
+            checks[check.example].append(check_name)
+    inputs = [f"{', '.join(names)}: {code(example)}" for example, names in checks.items()]
+    what = "Failing inputs" if judgement.having(Verdict.FAILS) else "What could not run"
+    verdict = f"{name}: {one_line(judgement)}."
+    return blocks(
+        blocks(f"**Notes** on {name}, which decide nothing:", bullets(notes)) if notes else "",
+        blocks(f"**{what}** of {name}, by check:", bullets(inputs)) if inputs else "",
+        f"{verdict} {limits(judgement)}" if passes(judgement) else verdict,
+    )
 
 
 def _changes(judgements: Sequence[Judgement], head: list[str]) -> str:
@@ -75,20 +97,24 @@ def _slow(judgements: Sequence[Judgement], microseconds: Sequence[float | None])
 def side_by_side(
     judgements: Sequence[Judgement], microseconds: Sequence[float | None] = (), *, newest: str = ""
 ) -> str:
-    today, *candidates = judgements
-    rows = [[name, *(_cell(one.checks[name]) for one in judgements)] for name in today.checks]
+    """`microseconds` is for a caller with times of its own. Ours were too unsteady to show."""
+    baseline, *candidates = judgements
+    rows = [
+        [name, *(_cell(one.checks[name], one is not baseline) for one in judgements)]
+        for name in baseline.checks
+    ]
     rows.append(["bytes per value", *(str(one.bytes_per_value or "–") for one in judgements)])
     if microseconds:
         rows.append(["µs per round trip", *(f"{t:.1f}" if t else "–" for t in microseconds)])
-    if today.base:
+    if baseline.base:
         rows.append(["based on", *(one.base or "–" for one in judgements)])
-    title = "today" if newest in ("", today.name) else "its base"
-    head = [f"{title} ({today.name})", *(code(one.name) for one in candidates)]
-    # Today's failing inputs are the bug itself, so it needs words only where a check did not run.
-    explained = judgements if today.having(Verdict.ERROR) else candidates
+    title = "today" if newest in ("", baseline.name) else "its base"
+    head = [f"{title} ({baseline.name})", *(code(one.name) for one in candidates)]
+    # The baseline's failing inputs are the bug itself, so it needs words only after an error.
+    explained = judgements if baseline.having(Verdict.ERROR) else candidates
     return blocks(
         table(["check", *head], rows),
         *_slow(judgements, microseconds),
-        *map(_explain, explained),
         _changes(judgements, head),
+        *map(_explain, explained),
     )

@@ -53,29 +53,29 @@ def _candidate(one: Judgement) -> str:
     return f"**Candidate** {code(one.name)}{about}: {candidates.one_line(one)}."
 
 
-def _passing(one: Judgement, today: Judgement) -> str:
+def _passing(one: Judgement, baseline: Judgement) -> str:
     sentences = [_candidate(one)]
     if one.base:
-        before = f", not {today.bytes_per_value}" if one.base == today.name else ""
+        before = f", not {baseline.bytes_per_value}" if one.base == baseline.name else ""
         sentences.append(f"On {one.base}, a zoned value takes {one.bytes_per_value} bytes{before}.")
     if broken := one.notes.get(NOT_FIXED):
         plain = (item.replace("shapes / ", "").replace("stores / ", "Store on ") for item in broken)
         sentences.append(f"**Still broken:** {', '.join(plain)}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, candidates.limits(one)])
 
 
-def _judged(today: Judgement, *others: Judgement) -> list[str]:
+def _judged(baseline: Judgement, *others: Judgement) -> list[str]:
     """One point for the candidates that pass, one for the rest, and one for what a fix changes."""
-    passing = [one for one in others if len(one.having(Verdict.HOLDS)) == len(one.checks)]
+    passing = [one for one in others if candidates.passes(one)]
     points = [
-        " ".join(_passing(one, today) for one in passing),
+        " ".join(_passing(one, baseline) for one in passing),
         " ".join(_candidate(one) for one in others if one not in passing),
     ]
     after = next((one.changes for one in passing if one.changes), None)
-    if today.changes and after and after != today.changes:
+    if baseline.changes and after and after != baseline.changes:
         points.append(
             "**A fix changes working code**, because Python subtracts two values of one zone by "
-            f"their wall clocks: an elapsed time of {candidates.elapsed(today.changes)} across "
+            f"their wall clocks: an elapsed time of {candidates.elapsed(baseline.changes)} across "
             f"the repeated hour becomes {candidates.elapsed(after)}."
         )
     return list(filter(None, points))

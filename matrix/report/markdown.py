@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..text import inert
+from ..text import printable
 
-MOST_ITEMS = 12  # of any list of reasons, so that the whole fits in one GitHub comment
+MOST_ITEMS = 14  # of any list of reasons, so that the whole fits in one GitHub comment
 
 
 def code(text: str) -> str:
-    text = inert(text)
+    text = printable(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 

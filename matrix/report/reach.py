@@ -129,7 +129,7 @@ def grid(reach: Reach) -> str:
         "**Lost** means the right instant and no error, but not the zone or the fold. *Raw* is the "
         "datetime itself. *Shapes* are what holds it, and go through the serializer alone. The "
         "rest goes through real graphs. *Controls* are values that should survive a second invoke. "
-        "A Store takes no `serde=`, so there only the graph's saver has ZoneSerializer.",
+        "A Store takes no `serde=`, so ZoneSerializer has no column there.",
         *(_table(title, cells) for title, cells in tables.items()),
         "Installed: " + ", ".join(f"{n} {v}" for n, v in reach.installed.items()) + ".",
     )

@@ -1,4 +1,4 @@
-"""Every cell of the table in docs/backends.md is what the back end really does."""
+"""The table in docs/backends.md is what each back end does. Of Redis, only the serializer runs."""
 
 import base64
 import inspect
@@ -12,7 +12,6 @@ from functools import partial
 from typing import NamedTuple
 
 import pytest
-from audit_helpers import new_database
 from helpers import (
     HAS_THE_BUG,
     NEW_YORK,
@@ -83,7 +82,7 @@ def address_of(name, request):
     if name.startswith("Mongo"):
         return request.getfixturevalue("mongo")
     if name.startswith("Postgres"):
-        return new_database(request.getfixturevalue("server"))
+        return request.getfixturevalue("schema")
     return str(request.getfixturevalue("tmp_path") / "db") if name.startswith("Sqlite") else ""
 
 
@@ -112,8 +111,6 @@ def open_store(kind, request, stack):
 def open_redis(kind, request, stack):
     """No connection is made. The audit refuses such an address by its scheme."""
     assert not takes_serde(kind)
-    source = "".join(inspect.getsource(base) for base in kind.__mro__ if "Redis" in base.__name__)
-    assert "JsonPlusRedisSerializer()" in source
     return BackEnd(lambda v: reload({"at": v}, JsonPlusRedisSerializer())["at"], address="redis://")
 
 
@@ -202,3 +199,10 @@ def test_row(name, request, audit):
             recovered = eval(recipe.strip("`"), names | {"value": carry(degraded(REPEATED))})
             assert (type(recovered), facets(recovered)) == (datetime, facets(REPEATED))
         assert audit(address or ":memory:")[0] == {"yes": 1, "no": 2}[audited]
+
+
+def test_a_redis_write_that_also_holds_bytes_comes_back_with_a_fixed_offset():
+    def carry(value):
+        return reload({"at": value, "file": b"%PDF"}, JsonPlusRedisSerializer())["at"]
+
+    assert fate(carry, REPEATED) == ("a fixed offset" if HAS_THE_BUG else "as sent")

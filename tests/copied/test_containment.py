@@ -1,4 +1,5 @@
 import json
+import sys
 import zoneinfo
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone, tzinfo
@@ -34,6 +35,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.store.sqlite import SqliteStore
 
+from fixed import containment
 from fixed.containment import ContainmentError, OffsetMismatchError, Packed, pack, recover, unpack
 
 UTC = timezone.utc
@@ -307,8 +309,47 @@ def test_packed_is_a_field_of_any_kind_of_state(schema, tmp_path):
     assert facets(unpack(state["due"] if schema is DictState else state.due)) == facets(REPEATED)
 
 
-def test_a_machine_without_zone_data_is_told_to_install_it():
-    assert "no zone data. Run: pip install tzdata" in alone(f"unpack({GOOD})")
+@pytest.fixture
+def no_zone_data(monkeypatch):
+    """Neither the system's zone files nor the tzdata package."""
+    for name in [name for name in sys.modules if name.startswith("tzdata.")] + ["tzdata"]:
+        monkeypatch.setitem(sys.modules, name, None)
+    path = zoneinfo.TZPATH
+    zoneinfo.reset_tzpath([])
+    yield
+    zoneinfo.reset_tzpath(path)
+
+
+UNUSED = GOOD | {"zone": "Antarctica/Vostok"}
+
+
+def test_a_machine_without_zone_data_is_told_to_install_it(monkeypatch, no_zone_data):
+    monkeypatch.setattr(containment, "_KEYS", {})
+    ZoneInfo.clear_cache(only_keys=[UNUSED["zone"]])
+    with pytest.raises(ContainmentError, match=r"no zone data\. Run: pip install tzdata"):
+        unpack(UNUSED)
+
+
+def test_a_zone_that_was_listed_and_is_gone_says_so(request):
+    unpack(GOOD)
+    ZoneInfo.clear_cache(only_keys=[UNUSED["zone"]])
+    request.getfixturevalue("no_zone_data")
+    with pytest.raises(ContainmentError, match=r"cannot be loaded .* pip install tzdata"):
+        unpack(UNUSED)
+
+
+def test_text_with_endless_brackets_is_refused_by_its_length():
+    with pytest.raises(ContainmentError, match="too long"):
+        recover(f"{GOOD['instant']}{'[a=b]' * 50}", KEY)
+
+
+def test_a_home_made_zone_at_offset_zero_is_not_taken_for_utc():
+    class Nameless(tzinfo):
+        def utcoffset(self, value):
+            return timedelta(0)
+
+    with pytest.raises(ContainmentError, match="never guessed"):
+        pack(datetime(2026, 1, 5, tzinfo=Nameless()))
 
 
 def test_a_key_that_loads_is_a_zone_though_its_folder_is_a_link(tmp_path):

@@ -2,6 +2,7 @@ import asyncio
 import operator
 import re
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ from helpers import (
 from langchain_core.messages import HumanMessage
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
@@ -420,3 +422,40 @@ def test_the_file_works_copied_alone(tmp_path):
     shutil.copy(ROOT / "fixed/guard.py", tmp_path)
     code = "from guard import ZoneGuard; print(ZoneGuard().dumps_typed([1])[0])"
     assert python("-c", code, cwd=tmp_path).stdout == "msgpack\n"
+
+
+def test_it_names_the_field_of_a_postgresql_blob():
+    """The manual's tests do this on a server. Here is only the step that AsyncPostgresSaver runs
+    in another thread."""
+    with pytest.raises(ZoneLossError, match=r"of draft\[0\] \("), ZoneGuard() as guard:
+        PostgresSaver(None, serde=guard)._dump_blobs("1", "", {"draft": [PYTZ]}, {"draft": "1"})
+
+
+def test_an_object_that_comes_back_in_one_place_is_still_reported_in_another():
+    class Holder(pydantic.BaseModel):
+        at: Any
+
+        @pydantic.model_serializer
+        def _all(self):
+            return {"renamed": pack(self.at[0])}
+
+    class Dropper(Holder):
+        @pydantic.model_serializer
+        def _all(self):
+            return {}
+
+    shared = [MORNING]
+    with pytest.raises(ZoneLossError, match=r"of \[1\].at\[0\] \(\S+\. Ways"), ZoneGuard() as guard:
+        guard.dumps_typed([Holder(at=shared), Dropper(at=shared)])
+
+
+def test_a_graph_that_is_still_running_in_another_thread_is_a_doubt():
+    started, go_on = threading.Event(), threading.Event()
+    builder = builder_of(lambda _: started.set() or (go_on.wait() and {"draft": PYTZ}))
+    with ThreadPoolExecutor() as pool:
+        try:
+            with pytest.raises(ZoneLossError, match="still to come"), ZoneGuard() as guard:
+                pool.submit(builder.compile(InMemorySaver(serde=guard)).invoke, {}, thread())
+                started.wait()
+        finally:
+            go_on.set()

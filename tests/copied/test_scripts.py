@@ -1,9 +1,12 @@
 """The two scripts say yes, no and "could not test"."""
 
+import runpy
 import shutil
+import sys
 
 import pytest
 from helpers import EVIDENCE, HAS_THE_BUG, ROOT, python
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 SCRIPTS = ["repro/repro.py", "fixed/containment.py"]
 SERIALIZER = "from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer as S\n"
@@ -40,21 +43,42 @@ def test_repro_says_fixed_only_if_zone_fold_and_clock_all_come_back(restore, ver
     assert (done.stdout.splitlines()[-1], done.returncode) == (verdict, verdict == "FIXED")
 
 
-def test_containment_prints_what_it_restored():
-    done = python("fixed/containment.py")
-    assert done.stdout.splitlines() == [
+@pytest.fixture
+def demonstrate(capsys):
+    def run():
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(str(ROOT / "fixed/containment.py"), run_name="__main__")
+        return capsys.readouterr().out.splitlines(), stop.value.code
+
+    return run
+
+
+def test_containment_prints_what_it_restored(demonstrate):
+    lines, status = demonstrate()
+    assert lines == [
         "restored_tz= zoneinfo.ZoneInfo(key='America/New_York')",
         "next_day= 2026-03-08 09:00:00-04:00",
         "fold= 1 -> 1",
         "CONTAINMENT_OK",
     ]
-    assert done.returncode == 0
+    assert status == 0
 
 
-def test_containment_says_so_when_a_value_comes_back_different():
-    swap = "old = S.loads_typed; S.loads_typed = lambda *a: old(*a) | {'zone': 'America/Toronto'}"
-    done = after(SERIALIZER + swap, "fixed/containment.py")
-    assert (done.stdout.splitlines()[-1], done.returncode) == ("CONTAINMENT_FAILED", 1)
+@pytest.mark.parametrize(
+    ("zone", "ending"), [("America/Toronto", ("CONTAINMENT_FAILED", 1)), (None, ("ERROR", 125))]
+)
+def test_containment_says_so_when_a_value_does_not_come_back(
+    demonstrate, monkeypatch, zone, ending
+):
+    load = JsonPlusSerializer.loads_typed
+    monkeypatch.setattr(JsonPlusSerializer, "loads_typed", lambda *a: load(*a) | {"zone": zone})
+    lines, status = demonstrate()
+    assert (lines[-1], status) == ending
+
+
+def test_containment_gives_no_verdict_that_it_could_not_print(demonstrate, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", "not a file")
+    assert demonstrate() == ([], 125)
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -75,10 +99,13 @@ def test_what_cannot_be_tested_is_an_error_with_cause_and_remedy(script, prelude
     assert (last, done.returncode) == ("ERROR", 125)
 
 
-@pytest.mark.parametrize(("module", "status"), [("matrix", 125), ("fixed.audit", 2)])
+@pytest.mark.parametrize(
+    ("module", "status"), [("matrix", 125), ("fixed.audit", 2), ("fixed.migrate", 2)]
+)
 def test_a_command_without_its_packages_says_how_to_get_them(module, status):
     done = python("-S", "-m", module)
-    assert (done.returncode, "pip install -r" in done.stderr) == (status, True)
+    assert done.returncode == status
+    assert "pip install -r" in done.stderr
 
 
 @pytest.mark.parametrize("script", SCRIPTS)

@@ -227,14 +227,15 @@ def test_damaged_bytes_get_the_stock_answer():
         (datetime(2026, 1, 5, tzinfo=HomeMade()), "HomeMade"),
         (datetime(2026, 1, 5, tzinfo=NeedsADate()), "NeedsADate"),
         (datetime(2026, 1, 5, tzinfo=labelled(NEW_YORK.key, None)), "ZoneInfo"),
-        (pandas.Timestamp(2026, 11, 1, 1, 30, fold=1), "pandas"),
+        (pandas.Timestamp(year=2026, month=11, day=1, hour=1, fold=1), "pandas"),
     ],
 )
 def test_what_it_cannot_keep_is_stored_as_today_with_one_warning(value, kind, warnings):
     for _ in range(2):
         assert OURS.dumps_typed(Data([value])) == STOCK.dumps_typed(Data([value]))
     (warning,) = warnings()
-    assert kind in warning and "pack(" in warning
+    assert kind in warning
+    assert "pack(" in warning
 
 
 @pytest.mark.parametrize(
@@ -295,7 +296,8 @@ def test_a_dict_that_grows_during_the_write_is_not_walked_again():
 
 def test_a_member_of_a_bytes_enum_costs_its_neighbour_nothing():
     marker, value = reload([Marker.PDF, REPEATED], OURS)
-    assert (marker is Marker.PDF, facets(value)) == (True, facets(REPEATED))
+    assert marker is Marker.PDF
+    assert facets(value) == facets(REPEATED)
 
 
 @pytest.mark.parametrize("imported", ["before", "while frozen"])

@@ -31,7 +31,7 @@ def main() -> None:
     os.dup2(2, 1)  # whatever the code under test prints must not pass for an observation
 
     def report(facts: Facts) -> None:
-        print(json.dumps(facts), file=channel)
+        print(json.dumps(facts, default=vars), file=channel)
 
     request: Request = json.loads(Path("request.json").read_text())
     if "tzdata" in request:

@@ -21,14 +21,14 @@ from . import new_process
 from .savers import Thread
 from .values import NotRun
 
-Path = Callable[[Thread, Any], Any]
-AnyPath = TypeVar("AnyPath", bound=Path)
-PATHS: dict[str, Path] = {}
+Route = Callable[[Thread, Any], Any]
+AnyRoute = TypeVar("AnyRoute", bound=Route)
+PATHS: dict[str, Route] = {}
 RESUME: Any = Command(resume="go on")
 
 
-def path(name: str) -> Callable[[AnyPath], AnyPath]:
-    def register(function: AnyPath) -> AnyPath:
+def path(name: str) -> Callable[[AnyRoute], AnyRoute]:
+    def register(function: AnyRoute) -> AnyRoute:
         PATHS[name] = function
         return function
 

@@ -16,7 +16,9 @@ def _settings() -> dict[str, str]:
     # for the host or the database. Neither may be printed.
     try:
         given = {key: str(value) for key, value in conninfo_to_dict(address).items()}
-        if not any("@" in given.get(part, "") for part in ("host", "port", "dbname")):
+        after_the_user = re.sub(r"^\w+://([^@/]*@)?", "", address).partition("?")[0]
+        is_misread = "://" in address and "@" in after_the_user  # a name's own @ is written %40
+        if not is_misread and re.fullmatch(r"[\d,]*", given.get("port", "")):
             return {"connect_timeout": "10", **given}
     except psycopg.Error:
         pass

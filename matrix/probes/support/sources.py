@@ -3,22 +3,25 @@
 import datetime
 import importlib
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import TZPATH, ZoneInfo
 
 
 class ZoneSubclass(ZoneInfo):
     pass
 
 
-def keyless(key: str) -> ZoneInfo:
-    with files("tzdata").joinpath("zoneinfo", key).open("rb") as file:
-        return ZoneInfo.from_file(file)
+def from_file(name: str, key: str | None) -> ZoneInfo:
+    """The rules of one zone, under another key or none."""
+    folder = Path(TZPATH[0]) if TZPATH else files("tzdata") / "zoneinfo"
+    with (folder / name).open("rb") as file:
+        return ZoneInfo.from_file(file, key=key)
 
 
 def evaluate(source: str) -> Any:
     names: dict[str, Any] = {**vars(datetime), "ZoneInfo": ZoneInfo}
-    names |= {"keyless": keyless, "ZoneSubclass": ZoneSubclass}
+    names |= {"from_file": from_file, "ZoneSubclass": ZoneSubclass}
     for module in ("pandas", "pendulum", "pytz", "dateutil.tz"):
         if f"{module}." in source:
             names[module.partition(".")[0]] = __import__(module)

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, time, tzinfo
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
 from fixed.containment import pack, unpack
 
-from ...protocol import Attempted, Trip, Value
+from ...protocol import Attempted, Form, Request, Trip, Value
 
 Carrier = Callable[[Any], Any]  # takes a value on some round trip and returns what arrived
 
@@ -44,7 +47,7 @@ def _describe_datetime(value: datetime) -> Value:
         "fold": value.fold,
         "wall": text[: 26 if value.microsecond else 19],
         "offset": ahead,
-        "instant": [instant, offset is not None],
+        "instant": [instant, int(offset is not None)],
     }
 
 
@@ -88,6 +91,26 @@ def raw(carry: Carrier, value: object = REPEATED) -> Trip:
 def packed(carry: Carrier, value: datetime = REPEATED) -> Trip:
     sent = describe(value) | {"type": "datetime"}  # what unpack promises for any subclass
     return _unless_skipped(sent, lambda: unpack(carry(pack(value))))
+
+
+def serializers_for(request: Request) -> dict[Form, Any]:
+    """The class of the serializer that each form is sent through."""
+    classes: dict[Form, Any] = {"raw": JsonPlusSerializer, "packed": JsonPlusSerializer}
+    if request.get("every_form"):
+        from fixed.serializer import ZoneSerializer  # only here: old releases refuse it
+
+        classes["ZoneSerializer"] = ZoneSerializer
+    return classes
+
+
+def in_each_form(
+    serializers: dict[Form, Any], send: Callable[[Any, Any], Any], value: datetime = REPEATED
+) -> dict[Form, Trip]:
+    """`send` takes a serializer's class and a value, and returns what arrived."""
+    return {
+        form: (packed if form == "packed" else raw)(partial(send, serializer), value)
+        for form, serializer in serializers.items()
+    }
 
 
 def through(serde: Any) -> Carrier:

@@ -1,0 +1,45 @@
+"""Try a serializer with only the packages that it declares."""
+
+import os
+import tempfile
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from .. import index
+from ..environments import Environment
+from ..probing import Observed, probe
+from ..protocol import Request
+from ..releases import PACKAGE
+from . import inputs
+
+
+def _declared(site_packages: Path) -> list[Distribution]:
+    """The package, what it requires, and what those require in turn."""
+    found, waiting = {}, [(PACKAGE, "")]
+    while waiting:
+        name, extra = wanted = waiting.pop()
+        installed = next(iter(distributions(name=name, path=[str(site_packages)])), None)
+        if wanted in found or installed is None:
+            continue
+        found[wanted] = installed
+        for needed in map(Requirement, installed.requires or ()):
+            if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+                waiting += [(needed.name, one) for one in ("", *needed.extras)]
+    return list(found.values())
+
+
+def round_trips(full: Environment, scratch: Path) -> Observed:
+    """The new environment gets those packages file by file, because several share `langgraph/`."""
+    clean = Environment(Path(tempfile.mkdtemp(dir=scratch), "venv"), None)
+    index.uv("venv", "--no-project", "--python", index.interpreter(), clean.folder)
+    source, target = full.site_packages, clean.site_packages
+    for name in {file for one in _declared(source) for file in one.files or ()}:
+        if name.parts[0] != ".." and (source / name).is_file():  # not its commands
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            os.symlink(source / name, target / name)
+    # Like a machine with zone files of its own, which then needs no tzdata package.
+    variables = {"PYTHONTZPATH": str(source / "tzdata" / "zoneinfo")}
+    request: Request = {"write": list(inputs.WITHOUT_OTHER_LIBRARIES), "read_back": True}
+    return probe(clean, "wire", request=request, variables=variables)
