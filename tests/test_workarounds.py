@@ -15,7 +15,7 @@ from langgraph.types import Command, interrupt
 
 from fixed.containment import pack, unpack
 from matrix.probes.support.paths import ask_then_look, chain
-from matrix.probes.sweep import published_form
+from matrix.probes.sweep import xbstacks_workaround
 
 pytestmark = pytest.mark.skipif(not HAS_THE_BUG, reason="this release keeps a ZoneInfo")
 LOST = (MORNING.isoformat(), None, 0)
@@ -119,12 +119,12 @@ def test_update_state_drops_a_pending_interrupt():
 
 def test_xbstacks_workaround_moves_values_and_breaks_in_a_store():
     in_a_gap = datetime(2026, 3, 8, 2, 30, tzinfo=NEW_YORK)
-    assert published_form(reload, in_a_gap).hour == 3
+    assert xbstacks_workaround(reload, in_a_gap).hour == 3
     old_rules = {
         "instant": datetime.fromisoformat("2023-04-15T09:00-05:00"),
         "zone": "America/Mexico_City",
     }
-    assert published_form(lambda sent: reload(sent | old_rules), MORNING).hour == 8
+    assert xbstacks_workaround(lambda sent: reload(sent | old_rules), MORNING).hour == 8
 
     def through_a_store(payload):
         with SqliteStore.from_conn_string(":memory:") as store:
@@ -132,4 +132,4 @@ def test_xbstacks_workaround_moves_values_and_breaks_in_a_store():
             return store.get(("a",), "b").value
 
     with pytest.raises(AttributeError):
-        published_form(through_a_store, MORNING)
+        xbstacks_workaround(through_a_store, MORNING)
