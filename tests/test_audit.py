@@ -1,5 +1,6 @@
 """What the audit finds, in databases that real graphs wrote."""
 
+import json
 import operator
 import sqlite3
 from contextlib import closing
@@ -144,7 +145,12 @@ def test_a_delta_channel_agrees_with_get_state_at_every_step(
     graph, checkpoints = chain(lambda _: {}, schema=Log).compile(db.saver), []
     for step in range(8):
         items = [MORNING + timedelta(minutes=step)]
-        update = {"items": Overwrite(items) if step == 4 else items}
+        overwrites = {
+            2: {"__overwrite__": items},
+            4: Overwrite(items),
+            6: {"type": "__overwrite__", "value": items},
+        }
+        update = {"items": overwrites.get(step, items)}
         graph.invoke(update, thread(), durability=durability)
         checkpoints.append(graph.get_state(thread()).config)
         agree()
@@ -154,6 +160,20 @@ def test_a_delta_channel_agrees_with_get_state_at_every_step(
     for _ in range(4):  # past a snapshot, with no write since
         graph.invoke({}, thread(), durability=durability)
         agree()
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    "write", [{"type": "__overwrite__"}, {"value": 1}, {"__overwrite__": 1, "more": 2}]
+)
+def test_a_write_that_only_resembles_an_overwrite_hides_no_earlier_one(db, audit, write):
+    class Log(TypedDict):
+        items: Annotated[list, DeltaChannel(lambda items, writes: [*items, *writes])]
+
+    graph = chain(lambda _: {}, schema=Log).compile(db.saver)
+    for item in (MORNING, write):
+        graph.invoke({"items": item}, thread())
+    assert audit(db.address)[0] == 1
 
 
 def test_an_ephemeral_value_that_is_gone_is_no_suspect(db, audit):
@@ -302,7 +322,12 @@ def overwrite_checkpoint(db, kind, data):
         ("msgpack", blob("text")[:-2], "corrupt"),
         ("msgpack", blob(ormsgpack.Ext(3, b"\x93")), "corrupt"),
         ("msgpack", blob(ext(3, "datetime", "datetime", 5, "fromisoformat")), "corrupt"),
+        ("msgpack", blob(ext(2, "module", "Class")), "corrupt"),
+        ("msgpack", blob(ormsgpack.Ext(2, ormsgpack.packb("text"))), "corrupt"),
+        ("msgpack", ormsgpack.packb([]), "corrupt"),
+        ("msgpack", ormsgpack.packb({"channel_values": {}, "channel_versions": 1}), "unexpected"),
         ("msgpack", blob(ext(42)), "unknown msgpack extension 42"),
+        ("msgpack+rot13", b"", "unknown cipher"),
         ("msgpack", blob(None)[:-1] + b"\x91" * 210 + b"\xc0", "deeper than 200"),
         ("msgpack", blob(None)[:-1] + b"\x91" * 100_000 + b"\xc0", "deeper than 200"),
         (
@@ -326,6 +351,67 @@ def test_an_unreadable_value_is_named_and_hides_no_other(db, audit, kind, data, 
     assert "thread odd" in text
 
 
+AT = ext(3, "datetime", "datetime", MORNING.isoformat(), "fromisoformat")
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("value", "path"),
+    [
+        (ext(0, "builtins", "set", [AT]), "value[0]"),
+        (ext(1, "application", "Pair", ["a", AT]), "value[1]"),
+        (ext(0, "application", "Send", ["a", AT]), "value[1]"),
+        (ext(1, "langgraph.types", "Send", ["a", AT, None, "a later addition"]), "value.arg"),
+        (ext(3, "application", "Plan", [AT], "from_list"), "value[0]"),
+        (ext(5, "application", "Plan", {"at": AT}, "fromisoformat"), "value.at"),
+        ({"lc": 1, "args": [AT]}, "value.args[0]"),
+        ({"type": "constructor", "args": [AT]}, "value.args[0]"),
+        ([ormsgpack.Ext(6, b"the bytes of a numpy array"), AT], "value[1]"),
+        ({(1, 2): AT}, "value[…]"),
+    ],
+)
+def test_a_suspect_is_found_and_named_inside_any_object(db, audit, value, path):
+    content = {"channel_values": {"value": value}}
+    overwrite_checkpoint(db, "msgpack", ormsgpack.packb(content, option=ormsgpack.OPT_NON_STR_KEYS))
+    status, suspects, _ = audit(db.address, "--json")
+    assert (status, by_path(suspects)) == (1, {path: MORNING.isoformat()})
+
+
+def envelope(*names, **parts):
+    return {"lc": 2, "type": "constructor", "id": names, **parts}
+
+
+@sqlite_only
+def test_the_json_wire_type_is_searched_and_never_migrated(db, audit, migrate):
+    at = envelope("datetime", "datetime", method="fromisoformat", args=[MORNING.isoformat()])
+    value = {
+        "set": envelope("builtins", "set", args=[[at]]),
+        "pair": envelope("application", "Pair", args=["a", at]),
+        "model": envelope("application", "Plan", kwargs={"at": at}, more=at),
+        "no text": envelope("application", "Day", method="fromisoformat", args=[]),
+        "packed": {"instant": at, "zone": NEW_YORK.key, "fold": 0},
+    }
+    overwrite_checkpoint(db, "json", json.dumps({"channel_values": {"value": value}}).encode())
+    status, suspects, summary = audit(db.address, "--json")
+    assert status == 1
+    assert {(one["path"], one["type"], one["reads_as_none"]) for one in suspects} == {
+        (f"value.{path}", "datetime.datetime", True)
+        for path in ("set[0]", "pair[1]", "model.at", "model.more")
+    }
+    assert "wire type: 5 datetimes" in summary
+    status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--write")
+    assert status == 1
+    assert "Left: it is in the old json wire type" in text
+
+
+@sqlite_only
+@pytest.mark.parametrize(("levels", "status"), [(200, 1), (201, 2)])
+def test_a_suspect_is_found_down_to_the_stated_depth(db, audit, levels, status):
+    nested = reduce(lambda inner, _: ext(2, "m", "C", {"a": inner}), range(levels), AT)
+    overwrite_checkpoint(db, "msgpack", blob(nested))
+    assert audit(db.address)[0] == status
+
+
 @sqlite_only
 def test_a_class_that_a_value_names_is_not_imported(db, tmp_path):
     (tmp_path / "application.py").write_text("raise SystemExit('imported')")
@@ -346,6 +432,7 @@ def test_a_class_that_a_value_names_is_not_imported(db, tmp_path):
         (REPEATED.isoformat(), [NEW_YORK.key, 0], 1),
         (MORNING.isoformat(), [NEW_YORK.key, 2], 1),
         (MORNING.isoformat(), [NEW_YORK.key, "0"], 1),
+        ("2026-01-05T09:00:00+00:00", ["Europe/London", 2], 1),
         (MORNING.isoformat(), [NEW_YORK.key], 1),
         (MORNING.isoformat(), [None, 0], 1),
         (MORNING.isoformat(), ["Asia/Tokyo", 0], 1),

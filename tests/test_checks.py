@@ -240,7 +240,10 @@ def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound, monkeypatch
     monkeypatch.setattr(checks.bases, "newest", lambda: BASE)
 
     def with_cell(subject, row, trips):
-        grid = [(*c[:3], trips) if c[1] == row else c for c in subject.seen["grid"]["grid"]]
+        grid = [
+            (table, name, saver, trips if name == row and saver != "PostgreSQL" else seen)
+            for table, name, saver, seen in subject.seen["grid"]["grid"]
+        ]
         return altered(subject, "grid", grid=grid)
 
     today = {row: trips for _, row, _, trips in gathered.today.seen["grid"]["grid"]}

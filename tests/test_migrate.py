@@ -2,6 +2,7 @@
 
 import base64
 import operator
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from functools import reduce
@@ -35,6 +36,7 @@ FIELD = ("--field", "value")
 KEEP_WALL, KEEP_INSTANT = ((*FIELD, "--drifted", one) for one in ("keep_wall", "keep_instant"))
 WINTER, JULY = (datetime(2026, month, 5, 9, tzinfo=UTC) for month in (1, 7))
 DRIFTED = MORNING + timedelta(days=1)
+FAR = WINTER.astimezone(timezone(timedelta(hours=9)))
 GAP = datetime(2026, 3, 8, 2, 30, tzinfo=NEW_YORK)
 
 
@@ -140,6 +142,38 @@ def test_each_thread_gets_its_own_zone_and_one_without_is_left(db, migrate, tmp_
     assert "Left: its thread has no zone.\n  value: " in text
     keys = [facets(reloaded(db, name=name))[1] for name in sorted(rows(db))]
     assert keys == ["America/Lima", NEW_YORK.key, None, None]
+
+
+def test_the_summary_tells_by_field_what_it_does_and_what_comes_next(db, migrate):
+    assert migrate(db.address, *IN_NEW_YORK)[0] == 0  # no thread yet
+    for name in "abcd":
+        store(db, {"due": MORNING, "next": DRIFTED, "far": FAR}, name)
+    preview = migrate(db.address, *IN_NEW_YORK, *KEEP_WALL)[1]
+    written = migrate(db.address, *IN_NEW_YORK, *KEEP_WALL, "--write")[1]
+    for text, change in ((preview, "Would change"), (written, "Changed")):
+        _, fits, mended, left, *_ = text.split("\n\n")
+        assert re.match(rf"{change}: given its zone.*\n  value.due: \d+ values in 4 threads", fits)
+        assert re.match(rf"{change}: drifted, and mended.*\n  value.next: ", mended)
+        assert f"= {DRIFTED.isoformat()} -> 2026-03-08T09:00:00-04:00 {NEW_YORK}" in mended
+        assert re.findall(r"thread (\w): ", left) == ["a", "b", "c"]
+    assert preview.endswith("run again with --write.\n")
+    assert written.endswith("says what to do about each.\n")
+    assert "--write" not in migrate(db.address, *IN_NEW_YORK)[1]  # it has nothing more to change
+
+
+def test_json_tells_where_each_change_is_and_a_write_needs_only_the_last_name(db, migrate):
+    graph = store(db, {"due": None})
+    db.saver.put_writes(graph.get_state(thread()).config, [("value", [{"due": MORNING}])], "task")
+    (change,) = migrate(db.address, *IN_NEW_YORK, "--field", "value.due", "--json", "--write")[1]
+    assert change.items() >= graph.get_state(thread()).config["configurable"].items()
+    assert (change["source"], change["path"]) == ("write", "value[0].due")
+
+
+def test_a_heavy_value_is_migrated_whole(db, migrate):
+    store(db, [b"x" * 100_000, MORNING])
+    assert migrate(db.address, *IN_NEW_YORK, "--write")[0] == 0
+    data, at = reloaded(db)
+    assert (data, facets(at)) == (b"x" * 100_000, facets(ZONED))
 
 
 @pytest.mark.parametrize("options", [(), (*IN_NEW_YORK, "--drifted", "keep_wall")])

@@ -1,5 +1,6 @@
 """The migration loses nothing: not when it is killed, refused, or run beside the application."""
 
+import os
 import subprocess
 import sys
 from itertools import count
@@ -122,13 +123,48 @@ def test_a_row_that_changed_since_it_was_read_is_read_again(db, migrate, before_
     assert sum("newer" in row for row in rows(db)["1"]) == 1
 
 
+@sqlite_only
+def test_each_thread_that_could_not_be_written_is_counted(db, migrate, before_each_write):
+    many_threads(db, 3)
+    numbers = count()
+    before_each_write(lambda: [overwrite_write(db, one, [next(numbers), MORNING]) for one in "012"])
+    status, _, error = migrate(db.address, *WRITE, *(f"--thread={one}" for one in "012"))
+    assert status == 2
+    assert "thread '0' was not written" in error
+    assert error.endswith("So it is with 2 more\n")
+
+
+@sqlite_only
+def test_batches_are_small_and_one_without_a_change_takes_no_lock(db, migrate, monkeypatch):
+    many_threads(db, 12)
+    monkeypatch.setattr(_batches, "BATCH_BYTES", 15_000)
+    replace, progress = _sqlite.SQLiteRows.replace, []
+    monkeypatch.setattr(
+        _sqlite.SQLiteRows, "replace", lambda *a: replace(*a) or progress.append(count_new(db))
+    )
+    for _ in range(2):
+        assert migrate(db.address, *WRITE)[0] == 0
+        assert progress == [3, 6, 9, 12]
+
+
+@sqlite_only
+def test_a_read_only_file_and_another_users_are_refused_beforehand(db, migrate, monkeypatch):
+    store(db, MORNING)
+    os.chmod(db.address, 0o444)
+    assert migrate(db.address, *WRITE) == (2, "", f"error: {db.address} is read-only\n")
+    os.chmod(db.address, 0o666)
+    monkeypatch.setattr(os, "geteuid", lambda: os.stat(db.address).st_uid + 1)
+    assert "Run --write as that user" in migrate(db.address, *WRITE)[2]
+    assert count_new(db) == 0
+
+
 def test_a_thread_that_keeps_changing_is_left_whole_and_named(db, migrate, before_each_write):
     many_threads(db, 3)
     numbers = count()
     before_each_write(lambda: overwrite_write(db, "1", [next(numbers), MORNING]))
     status, changes, error = migrate(db.address, *WRITE, "--json")
     assert status == 2
-    assert "thread '1' was not written" in error
+    assert error.endswith("thread '1' was not written, because its rows kept changing. Run again\n")
     assert {one["thread_id"] for one in changes} == {"0", "2"}
     assert count_new(db) == 2
 
@@ -195,6 +231,7 @@ def test_a_thread_that_would_lock_the_application_out_waits_until_it_has_stopped
 
 @postgres_only
 def test_a_role_that_cannot_update_can_preview_and_gets_a_clear_refusal(db, migrate):
+    assert migrate(as_role(db), *WRITE)[0] == 2  # before it has anything to change
     store(db, MORNING)
     read_only = f"{db.address}%20-cdefault_transaction_read_only%3Don"
     for address, says in ((as_role(db), "permission denied"), (read_only, "read-only")):

@@ -4,6 +4,7 @@ import zoneinfo
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from importlib.resources import files
+from types import MappingProxyType
 from typing import TypedDict
 from zoneinfo import ZoneInfo
 
@@ -164,6 +165,9 @@ def test_pack_refuses_what_unpack_could_not_read(value):
         ({"zone": "America/New_Yrok"}, "Did you mean 'America/New_York'"),
         ({"zone": "new york"}, "Did you mean 'America/New_York'"),
         ({"zone": "Europe/Lonon"}, "Did you mean 'Europe/London'"),
+        ({"zone": "Europe/Londdon"}, "Did you mean 'Europe/London'"),
+        ({"zone": "Europe/Lundon"}, "Did you mean 'Europe/London'"),
+        ({"zone": "Europe/Londo"}, "Did you mean 'Europe/London'"),
         ({"zone": "Tokyo"}, "Did you mean 'Asia/Tokyo'"),
         ({"instant": "2026-03-07T09:00-05:00[America/Lima]"}, "America/Lima.*America/New_York"),
         ({"instant": "2026-03-07T09:00-05:00[!u-ca=hebrew]"}, "critical tag"),
@@ -177,6 +181,8 @@ def test_pack_refuses_what_unpack_could_not_read(value):
         ({"zone": "America"}, "a folder"),
         ({"zone": "../../etc/passwd"}, "looks like a path"),
         ({"zone": "/etc/localtime"}, "looks like a path"),
+        ({"zone": "America/../UTC"}, "looks like a path"),
+        ({"zone": "America\\New_York"}, "looks like a path"),
         ({"zone": "tzdata.zi"}, "not a known"),
         ({"zone": "a\0b"}, "not a known"),
         ({"zone": "x" * 10**6}, "too long"),
@@ -199,6 +205,10 @@ def test_pack_refuses_what_unpack_could_not_read(value):
 def test_unpack_names_the_field_and_the_cause(change, says):
     with pytest.raises(ContainmentError, match=f"^{next(iter(change))}: .*{says}"):
         unpack(GOOD | change)
+
+
+def test_any_mapping_is_a_payload():
+    assert facets(unpack(MappingProxyType(reload(GOOD)))) == facets(MORNING)
 
 
 def test_a_raw_datetime_is_pointed_to_recover():
@@ -255,8 +265,15 @@ def test_recover_gives_utc_no_pass():
     drifted = degraded(datetime(2026, 3, 28, 9, tzinfo=LONDON)) + timedelta(days=1)
     with pytest.raises(OffsetMismatchError):
         recover(drifted, LONDON)
+    with pytest.raises(OffsetMismatchError):
+        recover("2026-03-29T09:00:00Z", LONDON)
     assert str(recover(drifted, LONDON, on_mismatch="keep_wall")) == "2026-03-29 09:00:00+01:00"
     assert str(recover(drifted, LONDON, on_mismatch="keep_instant")) == "2026-03-29 10:00:00+01:00"
+
+
+def test_keep_wall_takes_the_first_of_a_repeated_hour():
+    value = recover("2026-11-01T01:30:00+09:00", KEY, on_mismatch="keep_wall")
+    assert facets(value) == facets(REPEATED.replace(fold=0))
 
 
 @pytest.mark.parametrize("zone", [None, UTC, keyless(KEY), "Mars/Olympus"])
@@ -386,9 +403,10 @@ def test_only_a_slip_of_the_keyboard_gets_a_suggestion(zone, says):
 
 @pytest.mark.parametrize("key", ["EST", " mst"])
 def test_recover_warns_of_a_key_whose_clocks_never_change(key):
-    with pytest.warns(UserWarning, match="never change"):
+    with pytest.warns(UserWarning, match="never change") as warned:
         value = recover(degraded(MORNING), key, on_mismatch="keep_wall")
     assert value.tzinfo.key == key.strip().upper()
+    assert warned[0].filename == __file__
 
 
 def test_the_advice_for_a_naive_value_names_both_cases():
@@ -418,6 +436,7 @@ def test_packed_shows_its_fields_to_a_model_and_still_takes_any_dict():
 
     due = convert_to_openai_tool(remind)["function"]["parameters"]["properties"]["due"]
     assert list(due["properties"]) == due["required"] == ["instant", "zone", "fold"]
+    assert due["properties"]["fold"]["enum"] == [0, 1]
     assert remind.invoke({"due": GOOD}) == str(MORNING)
     assert ModelState(due={"instant": MORNING, "more": 1}).due == {"instant": MORNING, "more": 1}
 

@@ -104,6 +104,13 @@ class Row(NamedTuple):
     at: Any
 
 
+class Dumps:
+    """No pydantic model, yet the stock serializer stores what it dumps."""
+
+    def model_dump(self):
+        return {"at": PYTZ}
+
+
 class Guard(ZoneGuard, ZoneSerializer):
     pass
 
@@ -162,6 +169,7 @@ def test_a_loss_that_changes_no_offset_raises(value, says):
         (numpy.array([datetime(2026, 1, 5)], dtype=object), "draft[0]"),
         (Enum("Slot", {"NINE": PYTZ}).NINE, "draft.value"),
         (OldModel(at=PYTZ), "draft.at"),
+        (Dumps(), "draft.at"),
         (MORNING.replace(tzinfo=dateutil.tz.gettz(NEW_YORK.key)), "draft"),
         (pendulum.instance(MORNING), "draft"),
         (pandas.Timestamp(MORNING), "draft"),
@@ -203,6 +211,7 @@ def test_a_write_that_would_lose_a_zone_raises(value, path):
         pandas.NaT,
         datetime(2026, 1, 5, tzinfo=HomeMade(0)),
         datetime.max.replace(tzinfo=timezone.utc),
+        [datetime.max.replace(tzinfo=HomeMade(0))],
         numpy.array([1, 2]),
         [ValueError(PYTZ), NEW_YORK],
     ],
@@ -273,6 +282,17 @@ def test_an_async_stream_that_is_left_open_is_no_pass(closed, says):
         asyncio.run(leave_early())
 
 
+def test_an_applications_own_put_or_set_is_not_taken_for_a_savers():
+    def put(checkpoint):
+        return ZoneGuard().dumps_typed(checkpoint)
+
+    def aset():
+        return put([PYTZ])
+
+    with pytest.raises(ZoneLossError, match=r"of \[0\] \("):
+        aset()
+
+
 def test_it_names_the_field_in_a_node_cache():
     with pytest.raises(ZoneLossError) as error, ZoneGuard() as guard:
         builder = builder_of(lambda _: {"log": [], "draft": [PYTZ]}, cache_policy=CachePolicy())
@@ -330,7 +350,16 @@ def test_without_a_block_the_write_raises_and_is_logged(caplog):
     with pytest.raises(ZoneLossError, match=r"of the value \(Europe/London\)") as error:
         ZoneGuard().dumps_typed(PYTZ)
     assert [(one.levelname, one.message) for one in caplog.records] == [("ERROR", str(error.value))]
-    assert ZoneGuard(pickle_fallback=True).dumps_typed([PYTZ, 1j])[0] == "pickle"
+
+
+def test_a_zone_without_a_key_is_named_as_it_names_itself():
+    with pytest.raises(ZoneLossError, match="HomeMade"):
+        ZoneGuard().dumps_typed(datetime(2026, 1, 5, tzinfo=HomeMade()))
+
+
+def test_a_pickle_keeps_even_a_zone_without_a_key():
+    value = [datetime(2026, 1, 5, tzinfo=HomeMade()), numpy.array([WINTER], dtype=object), 1j]
+    assert ZoneGuard(pickle_fallback=True).dumps_typed(value)[0] == "pickle"
 
 
 def test_over_zone_serializer_it_guards_what_that_leaves_and_does_not_advise_it():
