@@ -3,6 +3,7 @@
 import json
 import operator
 import sqlite3
+import sys
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
@@ -164,16 +165,30 @@ def test_a_delta_channel_agrees_with_get_state_at_every_step(
 
 @sqlite_only
 @pytest.mark.parametrize(
-    "write", [{"type": "__overwrite__"}, {"value": 1}, {"__overwrite__": 1, "more": 2}]
+    ("write", "status"),
+    [
+        (Overwrite([]), 0),
+        ({"__overwrite__": []}, 0),
+        ({"type": "__overwrite__", "value": []}, 0),
+        ({"type": "__overwrite__"}, 1),
+        ({"value": 1}, 1),
+        ({"__overwrite__": 1, "more": 2}, 1),
+        (Data(1), 1),
+    ],
 )
-def test_a_write_that_only_resembles_an_overwrite_hides_no_earlier_one(db, audit, write):
+def test_only_an_overwrite_hides_an_earlier_write(db, audit, write, status):
+    """Today's graphs follow an overwrite with a snapshot, so the test stores this one itself."""
+
     class Log(TypedDict):
         items: Annotated[list, DeltaChannel(lambda items, writes: [*items, *writes])]
 
     graph = chain(lambda _: {}, schema=Log).compile(db.saver)
-    for item in (MORNING, write):
+    for item in (MORNING, "later"):
         graph.invoke({"items": item}, thread())
-    assert audit(db.address)[0] == 1
+    later, stored = (db.saver.serde.dumps_typed(one)[1].hex() for one in ("later", write))
+    execute(db, f"UPDATE writes SET value = x'{stored}' WHERE value = x'{later}'")
+    assert (MORNING in graph.get_state(thread()).values["items"]) == (status == 1)
+    assert audit(db.address)[0] == status
 
 
 def test_an_ephemeral_value_that_is_gone_is_no_suspect(db, audit):
@@ -240,6 +255,7 @@ def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_pat
 
 
 LONDON = ZoneInfo("Europe/London")
+NANOSECOND_LATER = pandas.Timestamp(MORNING) + pandas.Timedelta(1)  # which recover refuses
 
 
 @sqlite_only
@@ -257,7 +273,9 @@ LONDON = ZoneInfo("Europe/London")
         (datetime(2026, 1, 5, 9, tzinfo=UTC), LONDON.key, {"goes_wrong_on": "2026-03-29"}),
         (datetime(2026, 7, 5, 9, tzinfo=UTC), LONDON.key, {"fits": False}),
         (degraded(datetime.max.replace(tzinfo=NEW_YORK)), NEW_YORK.key, {"goes_wrong_on": None}),
-        (pandas.Timestamp(MORNING) + pandas.Timedelta(1), NEW_YORK.key, {"recovered": None}),
+        (NANOSECOND_LATER, NEW_YORK.key, {"recovered": None, "fits": True}),
+        (NANOSECOND_LATER, "Asia/Tokyo", {"recovered": None, "fits": False}),
+        (pandas.Timestamp(REPEATED) + pandas.Timedelta(1), NEW_YORK.key, {"fits": True}),
     ],
 )
 def test_zone_shows_how_a_suspect_stands_to_it(db, audit, value, zone, expected):
@@ -282,6 +300,19 @@ def test_encrypted_values_are_read_with_the_key_and_counted_without(db, audit, m
         result = audit(db.address)
         assert result[0] == status
         assert ("LANGGRAPH_AES_KEY" in result[1]) == (status == 2)
+
+
+@sqlite_only
+@pytest.mark.parametrize("length", [24, 32])
+def test_a_longer_key_works_too_and_a_missing_library_is_named(db, audit, monkeypatch, length):
+    db.saver.serde = EncryptedSerializer.from_pycryptodome_aes(key=b"k" * length)
+    store(db, MORNING)
+    monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * length)
+    assert audit(db.address)[0] == 1
+    monkeypatch.setitem(sys.modules, "Crypto.Cipher", None)
+    status, text, _ = audit(db.address)
+    assert status == 2
+    assert "pycryptodome is not installed" in text
 
 
 class Trap:
@@ -368,6 +399,7 @@ AT = ext(3, "datetime", "datetime", MORNING.isoformat(), "fromisoformat")
         ({"type": "constructor", "args": [AT]}, "value.args[0]"),
         ([ormsgpack.Ext(6, b"the bytes of a numpy array"), AT], "value[1]"),
         ({(1, 2): AT}, "value[…]"),
+        ({"Zoë's": AT}, 'value["Zoë\'s"]'),
     ],
 )
 def test_a_suspect_is_found_and_named_inside_any_object(db, audit, value, path):
@@ -375,6 +407,31 @@ def test_a_suspect_is_found_and_named_inside_any_object(db, audit, value, path):
     overwrite_checkpoint(db, "msgpack", ormsgpack.packb(content, option=ormsgpack.OPT_NON_STR_KEYS))
     status, suspects, _ = audit(db.address, "--json")
     assert (status, by_path(suspects)) == (1, {path: MORNING.isoformat()})
+
+
+@sqlite_only
+def test_an_empty_or_unreadable_write_hides_no_later_one(db, audit):
+    config = store(db, "fine").get_state(thread()).config
+    db.saver.put_writes(config, [("empty", None), ("odd", 1), ("due", MORNING)], "task")
+    execute(db, "UPDATE writes SET value = x'c1' WHERE channel = 'odd'")
+    status, suspects, _ = audit(db.address, "--json")
+    assert (status, by_path(suspects)) == (2, {"due": MORNING.isoformat()})
+
+
+@sqlite_only
+def test_damaged_metadata_is_named_and_a_cycle_of_parents_ends(db, audit):
+    store(db, "fine")
+    names_a_delta_channel = json.dumps({"counters_since_delta_snapshot": {"log": [1, 1]}})
+    execute(
+        db,
+        f"UPDATE checkpoints SET metadata = '{names_a_delta_channel}', "
+        "parent_checkpoint_id = (SELECT min(checkpoint_id) FROM checkpoints)",
+    )
+    assert audit(db.address)[0] == 0
+    execute(db, "UPDATE checkpoints SET metadata = '{'")
+    status, text, _ = audit(db.address)
+    assert status == 2
+    assert "metadata" in text
 
 
 def envelope(*names, **parts):
@@ -406,8 +463,19 @@ def test_the_json_wire_type_is_searched_and_never_migrated(db, audit, migrate):
 
 @sqlite_only
 @pytest.mark.parametrize(("levels", "status"), [(200, 1), (201, 2)])
-def test_a_suspect_is_found_down_to_the_stated_depth(db, audit, levels, status):
-    nested = reduce(lambda inner, _: ext(2, "m", "C", {"a": inner}), range(levels), AT)
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: ext(2, "m", "C", {"a": inner}),
+        lambda inner: [inner],
+        lambda inner: {"a": inner},
+        lambda inner: envelope("m", "C", args=[inner]),
+    ],
+    ids=["objects", "lists", "dicts", "objects of the json wire type"],
+)
+def test_a_suspect_is_found_down_to_the_stated_depth(db, audit, wrap, levels, status):
+    inner_half = reduce(lambda inner, _: ext(2, "m", "C", {"a": inner}), range(100), AT)
+    nested = reduce(lambda inner, _: wrap(inner), range(levels - 100), inner_half)
     overwrite_checkpoint(db, "msgpack", blob(nested))
     assert audit(db.address)[0] == status
 

@@ -310,6 +310,25 @@ def test_a_field_of_a_model_that_stands_in_two_lists_is_known_in_both(db, audit)
     assert audit(db.address, "--field", "value.open[*].due")[0] == 0
 
 
+@sqlite_only
+def test_the_items_of_a_list_of_texts_are_a_known_field(db, audit):
+    store(db, {"texts": ["09:00"], "text": "09:00"})
+    assert audit(db.address, "--field", "value.texts[*]")[0] == 0
+    assert audit(db.address, "--field", "value.text[*]")[0] == 2
+
+
+@sqlite_only
+def test_an_input_that_is_itself_a_suspect_counts_for_its_channel(db, audit):
+    store(db, MORNING)
+    suspects = audit(db.address, "--json", "--history", "--field", "value")[1]
+    assert "__start__.value" in {one["path"] for one in suspects}
+
+
+def test_a_send_of_a_bare_value_is_chosen_by_the_channel_of_sends(db, audit):
+    send(db, MORNING, {"reminders": [CLEAN_ITEM]})
+    assert chosen(audit, db, "--field", "__pregel_tasks") == {"__pregel_tasks[0].arg"}
+
+
 def test_a_suspect_that_is_repeated_is_counted_each_time(db, audit):
     store(db, [Note(), Note(due=MORNING), Note(due=MORNING), MORNING, MORNING])
     assert len(audit(db.address, "--json")[1]) == 4
@@ -378,6 +397,15 @@ def test_live_keeps_a_call_that_is_paused_inside_a_subgraph_with_its_own_state(d
     assert "node0|node1" in namespaces(audit, db, "--live")
     graph.invoke(Command(resume="yes"), thread())
     assert (namespaces(audit, db, "--live"), len(namespaces(audit, db))) == (set(), 2)
+
+
+@sqlite_only
+@pytest.mark.parametrize("metadata", ["{}", '{"parents": 1}', '{"parents": "text"}'])
+def test_live_keeps_a_call_whose_metadata_names_no_caller(db, audit, metadata):
+    chain(calls(holds_a_suspect())).compile(db.saver).invoke({}, thread())
+    assert audit(db.address, "--live")[0] == 0
+    execute(db, f"UPDATE checkpoints SET metadata = '{metadata}'")
+    assert audit(db.address, "--live")[0] == 1
 
 
 def test_a_field_that_stands_only_in_finished_calls_is_no_typo(db, audit):

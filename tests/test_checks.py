@@ -241,7 +241,7 @@ def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound, monkeypatch
 
     def with_cell(subject, row, trips):
         grid = [
-            (table, name, saver, trips if name == row and saver != "PostgreSQL" else seen)
+            (table, name, saver, trips if name == row and "sent" in seen["raw"] else seen)
             for table, name, saver, seen in subject.seen["grid"]["grid"]
         ]
         return altered(subject, "grid", grid=grid)

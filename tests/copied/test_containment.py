@@ -243,6 +243,12 @@ def test_an_instant_without_a_local_offset_gets_its_fold_from_the_conversion(ins
     assert facets(unpack(reload(GOOD | {"instant": instant}))) == facets(REPEATED)
 
 
+@pytest.mark.parametrize("fold", [0, 1])
+def test_in_a_repeated_hour_the_offset_overrules_a_wrong_fold(fold):
+    value = REPEATED.replace(fold=fold)
+    assert facets(unpack(pack(value) | {"fold": 1 - fold})) == facets(value)
+
+
 def test_plus_zero_is_a_local_offset():
     with pytest.raises(OffsetMismatchError):
         unpack(GOOD | {"instant": "2026-03-07T14:00:00+00:00"})

@@ -358,7 +358,8 @@ def test_a_zone_without_a_key_is_named_as_it_names_itself():
 
 
 def test_a_pickle_keeps_even_a_zone_without_a_key():
-    value = [datetime(2026, 1, 5, tzinfo=HomeMade()), numpy.array([WINTER], dtype=object), 1j]
+    array = numpy.array([WINTER, datetime(2026, 1, 5)], dtype=object)
+    value = [datetime(2026, 1, 5, tzinfo=HomeMade()), array, 1j]
     assert ZoneGuard(pickle_fallback=True).dumps_typed(value)[0] == "pickle"
 
 
