@@ -300,6 +300,7 @@ def test_encrypted_values_are_read_with_the_key_and_counted_without(db, audit, m
         result = audit(db.address)
         assert result[0] == status
         assert ("LANGGRAPH_AES_KEY" in result[1]) == (status == 2)
+    assert {one["reads_as_none"] for one in audit(db.address, "--json")[1]} == {False}
 
 
 @sqlite_only
@@ -446,6 +447,7 @@ def test_the_json_wire_type_is_searched_and_never_migrated(db, audit, migrate):
         "pair": envelope("application", "Pair", args=["a", at]),
         "model": envelope("application", "Plan", kwargs={"at": at}, more=at),
         "no text": envelope("application", "Day", method="fromisoformat", args=[]),
+        "utc": envelope("datetime", "datetime", method="fromisoformat", args=["2026-03-07T14:00Z"]),
         "packed": {"instant": at, "zone": NEW_YORK.key, "fold": 0},
     }
     overwrite_checkpoint(db, "json", json.dumps({"channel_values": {"value": value}}).encode())
@@ -455,7 +457,7 @@ def test_the_json_wire_type_is_searched_and_never_migrated(db, audit, migrate):
         (f"value.{path}", "datetime.datetime", True)
         for path in ("set[0]", "pair[1]", "model.at", "model.more")
     }
-    assert "wire type: 5 datetimes" in summary
+    assert "wire type: 6 datetimes" in summary
     status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--write")
     assert status == 1
     assert "Left: it is in the old json wire type" in text

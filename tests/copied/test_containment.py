@@ -128,6 +128,7 @@ def test_every_spelling_of_utc_packs_as_utc(utc):
         (datetime(2026, 3, 7, 9), "is naive.*ZoneInfo"),
         (degraded(MORNING), "fixed offset.*recover"),
         (datetime(2026, 1, 5, tzinfo=timezone(timedelta(0), "GMT")), "never guessed"),
+        (datetime(2026, 1, 5, tzinfo=timezone(timedelta(hours=1), "UTC")), "fixed offset"),
         (datetime(2026, 1, 5, tzinfo=keyless("Europe/London")), "without an IANA key"),
         (datetime(2026, 1, 5, tzinfo=labelled(KEY, "office")), "not a known IANA key"),
         (datetime(2026, 1, 5, tzinfo=labelled(KEY, "localtime")), "not a known IANA key"),

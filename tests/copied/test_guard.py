@@ -162,6 +162,7 @@ def test_a_loss_that_changes_no_offset_raises(value, says):
     ("value", "path"),
     [
         (PYTZ, "draft"),
+        ([1, 1, [PYTZ]], "draft[2][0]"),
         (datetime(2026, 1, 5, tzinfo=HomeMade()), "draft"),
         (datetime(2026, 1, 5, tzinfo=NeedsADate()), "draft"),
         (MORNING.replace(tzinfo=labelled(NEW_YORK.key, "local")), "draft"),
