@@ -116,7 +116,7 @@ def test_threads_are_sorted_by_urgency_with_dates_to_come_first(db, with_zones, 
     july, long_ago = WINTER.replace(month=7), MORNING.replace(year=2020)
     threads = {
         "a": ("Europe/London", [WINTER, july]),
-        "b": ("America/New_York", [MORNING + timedelta(days=300), long_ago, MORNING]),
+        "b": ("America/New_York", [MORNING + timedelta(days=300), MORNING, long_ago]),
         "c": ("America/New_York", [MORNING + timedelta(days=1), MORNING]),
         "d": ("America/Lima", MORNING),
         "e": ("America/Lima", pack(ZONED)),
@@ -166,6 +166,7 @@ def test_a_table_that_matches_no_thread_is_no_all_clear(db, with_zones):
 def test_utc_in_a_chosen_field_needs_its_threads_zone(db, audit, with_zones):
     store(db, {"due": WINTER, "created": WINTER}, "listed")
     store(db, {"due": datetime(2026, 1, 5), "created": WINTER}, "unlisted")
+    store(db, {"due": {"instant": WINTER, "zone": "UTC", "fold": 0}}, "has its own zone")
     table = "thread_id,zone\nlisted,UTC\n"
     assert with_zones(table)[0] == with_zones(table, "--field", "value.due")[0] == 0
     assert audit(db.address, "--field", "value.created")[0] == 0
@@ -197,11 +198,23 @@ def test_fields_are_grouped_and_chosen_by_their_whole_path(db, audit):
 
 
 @sqlite_only
-def test_an_unreadable_value_counts_wherever_it_could_hide_the_field(db, audit):
+def test_past_thirty_fields_the_first_are_still_counted_by_name(db, audit):
+    for name in "ab":
+        store(db, {f"field{number}": MORNING for number in range(32)}, name)
+    text = audit(db.address)[1]
+    assert re.search(r"(?m)^value\.field29 +2 +2$", text)
+    assert re.search(r"(?m)^\(others\) +4 +2$", text)
+
+
+@sqlite_only
+@pytest.mark.parametrize("column", ["checkpoint", "metadata"])
+def test_an_unreadable_value_counts_wherever_it_could_hide_the_field(db, audit, column):
     for name in "ab":
         store(db, {"due": pack(ZONED)}, name)
-    execute(db, "UPDATE checkpoints SET checkpoint = x'c1' WHERE thread_id = 'a'")
-    assert audit(db.address, "--field", "value.due")[0] == 2
+    execute(db, f"UPDATE checkpoints SET {column} = x'c1' WHERE thread_id = 'a'")
+    status, text, _ = audit(db.address, "--field", "value.due")
+    assert status == 2
+    assert "Could not read 1 value" in text
 
 
 def test_a_field_in_a_pending_send_is_not_called_clean(db, audit):
@@ -254,6 +267,17 @@ def test_in_a_write_to_its_channel_a_fields_last_name_is_enough(db, audit, write
     assert chosen(audit, db) == {path}
 
 
+@sqlite_only
+def test_a_damaged_earlier_checkpoint_counts_only_if_a_delta_channel_needs_it(db, audit):
+    delta = DeltaChannel(lambda items, writes: reduce(add_one_or_many, writes, items))
+    graph = reminders_graph(db, delta, idle=lambda _: {})
+    graph.invoke({"reminders": CLEAN_ITEM}, thread("delta"))
+    store(db, "fine", "plain")
+    newest = "SELECT max(checkpoint_id) FROM checkpoints GROUP BY thread_id"
+    execute(db, f"UPDATE checkpoints SET checkpoint = x'c1' WHERE checkpoint_id NOT IN ({newest})")
+    assert [audit(db.address, "--thread", name)[0] for name in ("delta", "plain")] == [2, 0]
+
+
 def test_so_it_is_in_a_graphs_input(db, audit):
     graph = reminders_graph(db, idle=lambda _: {})
     graph.invoke({"reminders": ITEM, "other": ITEM}, thread())
@@ -277,6 +301,11 @@ def test_so_it_is_in_a_send_even_if_the_field_stands_nowhere_else(db, audit, rem
 def test_a_field_that_stands_only_in_a_send_is_known(db, audit):
     send(db, {"job": {"two words": MORNING}, "other": {"two words": 1}}, {"reminders": []})
     assert audit(db.address, "--field", 'job["two words"]')[0] == 1
+
+
+def test_each_of_two_fields_is_known_by_its_last_name(db, audit):
+    send(db, ITEM, {"reminders": []})
+    assert len(chosen(audit, db, "--field", "reminders[*].created")) == 2
 
 
 def test_a_sends_last_name_does_not_hide_a_typo(db, audit):
@@ -374,6 +403,13 @@ def test_live_leaves_out_finished_calls_but_no_paused_or_stateful_subgraph(db, a
     assert namespaces(audit, db) == everything
     assert namespaces(audit, db, "--live") == {"stateful"}
     assert "Left out by --live: " in audit(db.address, "--live")[1]
+
+
+def test_live_leaves_out_a_call_whose_node_wrote_its_result_while_a_sibling_waits(db, audit):
+    ask = {"ask": lambda _: ask_then_look({"value": 0})}
+    graph = reminders_graph(db, **ask, call=lambda _: holds_a_suspect().invoke({}) and {"other": 1})
+    graph.invoke({"reminders": []}, thread())
+    assert (audit(db.address)[0], audit(db.address, "--live")[0]) == (1, 0)
 
 
 def test_live_keeps_a_call_that_failed_or_that_a_paused_node_will_read_again(db, audit):
