@@ -406,9 +406,9 @@ def test_live_leaves_out_finished_calls_but_no_paused_or_stateful_subgraph(db, a
 
 
 def test_live_leaves_out_a_call_whose_node_wrote_its_result_while_a_sibling_waits(db, audit):
-    ask = {"ask": lambda _: ask_then_look({"value": 0})}
-    graph = reminders_graph(db, **ask, call=lambda _: holds_a_suspect().invoke({}) and {"other": 1})
-    graph.invoke({"reminders": []}, thread())
+    builder = StateGraph(State).add_node(ask_then_look).add_node("call", calls(holds_a_suspect()))
+    builder.add_edge(START, "ask_then_look").add_edge(START, "call")
+    builder.compile(db.saver).invoke({"value": None}, thread())
     assert (audit(db.address)[0], audit(db.address, "--live")[0]) == (1, 0)
 
 
