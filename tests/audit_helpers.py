@@ -12,6 +12,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from fixed.audit import cli as audit_cli
+from fixed.migrate import _batches
 from fixed.migrate import cli as migrate_cli
 from matrix.probes.support.paths import chain
 
@@ -65,6 +66,30 @@ def audit(capsys):
 @pytest.fixture
 def migrate(capsys):
     return _runner(migrate_cli.main, capsys)
+
+
+@pytest.fixture
+def before_each_write(monkeypatch):
+    """Lets a test act as the application, between the migration's read and its write."""
+
+    def install(act):
+        plan = _batches.Migration._plan
+
+        def plan_then_act(*arguments):
+            batch = plan(*arguments)
+            act()
+            return batch
+
+        monkeypatch.setattr(_batches.Migration, "_plan", plan_then_act)
+        monkeypatch.setattr(_batches.time, "sleep", lambda _: None)
+
+    return install
+
+
+@pytest.fixture
+def before_first_write(before_each_write):
+    once = iter([True])
+    return lambda act: before_each_write(lambda: next(once, False) and act())
 
 
 def store(db, value, name="1"):

@@ -86,24 +86,6 @@ def test_with_a_full_disk_it_leaves_each_thread_old_or_new(db, migrate):
     assert f"of {count_new(db)} threads" in done.stdout
 
 
-@pytest.fixture
-def before_each_write(monkeypatch):
-    """Lets a test act as the application, between the migration's read and its write."""
-
-    def install(act):
-        plan = _batches.Migration._plan
-
-        def plan_then_act(*arguments):
-            batch = plan(*arguments)
-            act()
-            return batch
-
-        monkeypatch.setattr(_batches.Migration, "_plan", plan_then_act)
-        monkeypatch.setattr(_batches.time, "sleep", lambda _: None)
-
-    return install
-
-
 def overwrite_write(db, name, value):
     table, column = ("checkpoint_writes", "blob") if "://" in db.address else ("writes", "value")
     data, mark = db.saver.serde.dumps_typed(value)[1], "%s" if "://" in db.address else "?"
@@ -112,10 +94,9 @@ def overwrite_write(db, name, value):
     db.saver.conn.commit()
 
 
-def test_a_row_that_changed_since_it_was_read_is_read_again(db, migrate, before_each_write):
+def test_a_row_that_changed_since_it_was_read_is_read_again(db, migrate, before_first_write):
     many_threads(db, 3)
-    once = iter([True])
-    before_each_write(lambda: next(once, False) and overwrite_write(db, "1", ["newer", MORNING]))
+    before_first_write(lambda: overwrite_write(db, "1", ["newer", MORNING]))
     status, text, _ = migrate(db.address, *WRITE)
     assert status == 0
     assert "9 checkpoints of 3 threads" in text

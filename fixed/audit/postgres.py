@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from typing import Any
 from urllib.parse import quote
@@ -45,6 +45,9 @@ SELECT convert_to(c.thread_id::text, '{encoding}'), convert_to(c.checkpoint_ns::
   {state}, {writes}, CASE WHEN c.checkpoint ->> 'v' IN ('1', '2', '3') THEN {sends} ELSE '{{}}' END
 FROM checkpoints c
 """
+# A table that is rewritten, as by TRUNCATE or ALTER TABLE, looks empty to an older snapshot. So
+# this comes before a transaction's first query, which takes the snapshot. It blocks no write.
+LOCK_TABLES = "LOCK TABLE checkpoints, checkpoint_blobs, checkpoint_writes IN ACCESS SHARE MODE"
 _OTHER_SCHEMAS = """
 SELECT n.nspname FROM pg_class t JOIN pg_namespace n ON n.oid = t.relnamespace
   JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = 'checkpoint_ns'
@@ -75,6 +78,9 @@ class PostgreSQL:
         # Settings end with the transaction. Compiling a query takes longer than running it.
         # As in pg_dump, a query that a row-level policy would filter is an error.
         connection.execute("SET LOCAL jit = off; SET LOCAL row_security = off")
+        named_below = psycopg.errors.UndefinedTable, psycopg.errors.InsufficientPrivilege
+        with suppress(*named_below), connection.transaction():
+            connection.execute(LOCK_TABLES)
         others = self._check_schemas(schema_named)
         self.not_read: Sequence[str] = [f"the schema {name}" for name in others]
         database.check_layout(self._columns("checkpoints"))

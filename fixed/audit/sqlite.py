@@ -21,7 +21,6 @@ _SELECT = (
     "CAST(metadata AS BLOB), type, CAST(checkpoint AS BLOB) FROM checkpoints c"
 )
 _BY_KEY = database.by_key("?")
-_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 _WAL_HEADER_BYTES = 32
 _HEAVY_BYTES = 8_000_000
 
@@ -36,9 +35,8 @@ def _light_or_lazy(rows: Iterator[Blob]) -> Iterable[Blob]:
     return first
 
 
-def _is_plain(thread: Any, namespace: Any, id_: Any) -> bool:
-    all_text = type(thread) is type(namespace) is type(id_) is str
-    return all_text and (thread + namespace + id_).isascii()
+def _is_broken_text(value: object) -> bool:
+    return type(value) is str and not value.isascii() and bool(re.search("[\udc80-\udcff]", value))
 
 
 class SQLite:
@@ -57,7 +55,7 @@ class SQLite:
 
     def _view_old_layout_as_new(self) -> None:
         """langgraph 0.1 has no namespaces, writes JSON or pickles, and at first no `writes`."""
-        key = "NULL AS rowid, thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id"
+        key = "thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id"
         kind = "CASE substr({}, 1, 1) WHEN x'80' THEN 'pickle' ELSE 'json' END AS type"
         writes = "main.writes"
         if not self._columns("writes"):
@@ -74,10 +72,14 @@ class SQLite:
         )
 
     def _query(self, query: str, values: Sequence[Any]) -> sqlite3.Cursor:
-        if _NOT_UTF_8.search("".join(map(str, values))):  # it goes back as the bytes that it was
-            query = query.replace("?", "CAST(? AS TEXT)")
-            values = [text(value).encode(errors="surrogateescape") for value in values]
-        return self._execute(query, values)
+        if not any(map(_is_broken_text, values)):
+            return self._execute(query, values)
+        # A text that is not UTF-8 goes back as the bytes that it was.
+        marks = ["CAST(? AS TEXT)" if _is_broken_text(one) else "?" for one in values]
+        raw = [
+            one.encode(errors="surrogateescape") if _is_broken_text(one) else one for one in values
+        ]
+        return self._execute(query.replace("?", "{}").format(*marks), raw)
 
     def _columns(self, table: str) -> set[str]:
         return {name for (name,) in self._execute("SELECT name FROM pragma_table_info(?)", [table])}
@@ -88,10 +90,8 @@ class SQLite:
         its_writes = f"SELECT channel, type, CAST(value AS BLOB) FROM writes {_BY_KEY} {order}"
         for row in self._query(f"{_SELECT} {clauses}", values):
             thread, namespace, id_, parent, metadata, kind, data = row
-            if _is_plain(thread, namespace, id_):  # as nearly always, and then faster
-                writes = _light_or_lazy(self._execute(its_writes, row[:3]))
-            else:
-                writes = _light_or_lazy(self._query(its_writes, row[:3]))
+            writes = _light_or_lazy(self._query(its_writes, row[:3]))
+            if not type(thread) is type(namespace) is type(id_) is str:
                 thread, namespace, id_ = map(text, row[:3])
             yield Checkpoint(thread, namespace, id_, parent, metadata, [(None, kind, data)], writes)
 

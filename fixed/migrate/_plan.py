@@ -114,7 +114,7 @@ class Planner:
         changes = [(found, new) for found, new in outcomes if isinstance(new, datetime)]
         if not changes:
             return Plan(row, search, outcomes)
-        new_data = _with_zones(content, data, changes) if row.address else None
+        new_data = _with_zones(content, data, changes) if row.key else None
         if new_data is None:
             outcomes = [
                 (found, Left.NOT_THE_SAME if isinstance(outcome, datetime) else outcome)

@@ -1,53 +1,64 @@
 """Read and replace the rows of a PostgreSQL checkpoint database."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import psycopg
+from psycopg import sql
 
 from ..audit.database import AuditError, Database, text
-from ..audit.postgres import PostgreSQL, _inline_sends
+from ..audit.postgres import LOCK_TABLES, PostgreSQL, _inline_sends
 from ._rows import CHANGED_MEANWHILE, Conflict, Row, Threads
 
-_TABLES = ("checkpoint_blobs", "checkpoint_writes")
+_KEYS = {
+    "checkpoints": ("thread_id", "checkpoint_ns", "checkpoint_id"),
+    "checkpoint_blobs": ("thread_id", "checkpoint_ns", "channel", "version"),
+    "checkpoint_writes": ("thread_id", "checkpoint_ns", "checkpoint_id", "task_id", "idx"),
+}
+_WRITABLE = ("checkpoint_blobs", "checkpoint_writes")
 _AT_ONCE, _LIGHT_BYTES = 400, 64_000  # a heavier value is fetched apart, so a fetch stays small
-# Any change of a row gives it another place (ctid) and another writing transaction (xmin).
-_VERSION = "concat(tableoid, ' ', xmin)"
 # A checkpoint itself holds only primitives, whose names --field may give, and the oldest Sends.
-_ALL_ROWS = f"""(
-SELECT 'checkpoint_blobs' AS source, ctid AS place, {_VERSION} AS version, thread_id, checkpoint_ns,
-  NULL::text AS id, channel, type, blob, NULL::text AS sends FROM checkpoint_blobs
-UNION ALL SELECT 'checkpoint_writes', ctid, {_VERSION}, thread_id, checkpoint_ns,
-  checkpoint_id::text, channel, type, blob, NULL FROM checkpoint_writes
-UNION ALL SELECT 'checkpoints', ctid, {_VERSION}, thread_id, checkpoint_ns, checkpoint_id::text,
-  NULL, 'json',
-  convert_to((checkpoint - ARRAY['channel_versions', 'versions_seen', 'pending_sends'])::text,
-    'UTF8'),
-  nullif(checkpoint ->> 'pending_sends', '[]') FROM checkpoints) r"""
+_PRIMITIVES = """convert_to(
+  (checkpoint - ARRAY['channel_versions', 'versions_seen', 'pending_sends'])::text, 'UTF8')"""
 _SELECT = f"""
-SELECT source, place::text, version, convert_to(thread_id::text, '{{encoding}}'),
-  convert_to(checkpoint_ns::text, '{{encoding}}'), id, channel, type,
+SELECT source, convert_to(thread_id::text, '{{encoding}}'),
+  convert_to(checkpoint_ns::text, '{{encoding}}'), id, version_or_task, idx, channel, type,
   coalesce(substring(blob FOR {_LIGHT_BYTES}), ''), sends
-FROM {_ALL_ROWS} {{where}} ORDER BY thread_id
-"""
-_HEAVY = f"SELECT blob FROM {_ALL_ROWS} WHERE source = %s AND place = %s::tid AND version = %s"
-_UPDATE = f"""
-UPDATE {{table}} SET blob = new_blob
-FROM unnest(%b::text[]::tid[], %b::text[], %b::bytea[]) n(place, old_version, new_blob)
-WHERE ctid = place AND {_VERSION} = old_version
+FROM (
+  SELECT 'checkpoint_blobs' AS source, thread_id, checkpoint_ns, NULL::text AS id,
+    version::text AS version_or_task, NULL::integer AS idx, channel, type, blob, NULL::text AS sends
+  FROM checkpoint_blobs
+  UNION ALL SELECT 'checkpoint_writes', thread_id, checkpoint_ns, checkpoint_id::text,
+    task_id::text, idx, channel, type, blob, NULL FROM checkpoint_writes
+  UNION ALL SELECT 'checkpoints', thread_id, checkpoint_ns, checkpoint_id::text,
+    NULL, NULL, NULL, 'json', {_PRIMITIVES}, nullif(checkpoint ->> 'pending_sends', '[]')
+  FROM checkpoints
+) r {{where}} ORDER BY thread_id
 """
 # They end with the transaction, so a pooler may be in between. A query that row-level security
-# would filter is an error. Without a sort or a scan, each page costs only what it reads. We give
-# way to a lock before PostgreSQL would look for a deadlock, and perhaps end the application's side.
-_SETTINGS = """
-SET LOCAL row_security = off; SET LOCAL jit = off; SET LOCAL enable_sort = off;
-SET LOCAL enable_seqscan = off; SET LOCAL lock_timeout = '{lock_timeout}'
-"""
+# would filter is an error. With nothing but index lookups, each page costs only what it reads. We
+# give way to a lock before PostgreSQL would look for a deadlock, and perhaps end the application's
+# side.
+_SETTINGS = sql.SQL("""
+SET LOCAL search_path = {schemas}; SET LOCAL row_security = off; SET LOCAL jit = off;
+SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off; SET LOCAL lock_timeout = {lock_timeout}
+""")
+_TYPES = "SELECT attname, format_type(atttypid, -1) FROM pg_attribute WHERE attrelid = %s::regclass"
 _IN_THE_WAY = (
     psycopg.errors.SerializationFailure,
     psycopg.errors.LockNotAvailable,
     psycopg.errors.DeadlockDetected,
 )
+
+
+def _arrays(rows: Iterable[Sequence[Any]]) -> list[list[bytes]]:
+    """One parameter for each column."""
+    return [
+        [one if type(one) is bytes else str(one).encode() for one in column]
+        for column in zip(*rows, strict=True)
+    ]
 
 
 class PostgreSQLRows:
@@ -56,65 +67,113 @@ class PostgreSQLRows:
     def __init__(self, database: Database, write: bool) -> None:
         assert isinstance(database, PostgreSQL)
         self._connection, self._encoding = database._connection, database._encoding
-        self._search_path = database.rows("SHOW search_path", [])[0]
+        schemas = database.rows("SELECT unnest(current_schemas(false))::text", [])
+        self._schemas = sql.SQL(", ").join(sql.Identifier(name) for (name,) in schemas)
+        self._types = {
+            one: dict(self._connection.execute(_TYPES, [one]).fetchall()) for one in _KEYS
+        }
         if write:
             self._connection.rollback()
             self._connection.read_only = None  # as the role's own settings say
             with self._writing():  # a role that cannot update learns so before any work
-                for table in _TABLES:
+                for table in _WRITABLE:
                     self._connection.execute(f"UPDATE {table} SET blob = blob WHERE false")
 
     def _begin(self, lock_timeout: str = "0") -> None:
         """End the last transaction, so that no snapshot or lock is held for long."""
         self._connection.rollback()
-        self._connection.execute(_SETTINGS.format(lock_timeout=lock_timeout))
-        self._connection.execute("SELECT set_config('search_path', %s, true)", self._search_path)
+        self._connection.execute(_SETTINGS.format(schemas=self._schemas, lock_timeout=lock_timeout))
 
     @contextmanager
-    def _writing(self, lock_timeout: str = "0") -> Iterator[None]:
+    def _transaction(self, lock_timeout: str = "0") -> Iterator[None]:
         try:
             self._begin(lock_timeout)
             yield
-            self._connection.commit()
-        except _IN_THE_WAY:
-            raise Conflict(CHANGED_MEANWHILE) from None
-        except psycopg.Error as error:
-            raise AuditError(f"cannot write PostgreSQL: {str(error).splitlines()[0]}") from None
         finally:
             if not self._connection.closed:
                 self._begin()
 
+    @contextmanager
+    def _writing(self, lock_timeout: str = "0") -> Iterator[None]:
+        try:
+            with self._transaction(lock_timeout):
+                yield
+                self._connection.commit()
+        except _IN_THE_WAY:
+            raise Conflict(CHANGED_MEANWHILE) from None
+        except psycopg.Error as error:
+            raise AuditError(f"cannot write PostgreSQL: {str(error).splitlines()[0]}") from None
+
+    def _given(self, table: str, *more: str) -> tuple[str, str]:
+        """SQL for rows of a key and `more` bytes, and for their match with the `stored` ones.
+
+        A key comes as bytes too, because in a SQL_ASCII database it need not be valid text. It gets
+        its columns' own types and collations, so that the index is used.
+        """
+        key = _KEYS[table]
+        typed = [
+            f"""(convert_from({name}, '{self._encoding}') COLLATE "default")"""
+            f"::{self._types[table][name]} AS {name}"
+            for name in key
+        ]
+        arrays = ", ".join("%b::bytea[]" for _ in (*key, *more))
+        rows = f"unnest({arrays}) arrays({', '.join([*key, *more])})"
+        same_key = " AND ".join(f"stored.{name} = given.{name}" for name in key)
+        return f"(SELECT {', '.join([*typed, *more])} FROM {rows}) given", same_key
+
+    def _heavy(self, table: str, key: Sequence[Any]) -> bytes:
+        """In the snapshot in which its row was read."""
+        value = "blob" if table in _WRITABLE else _PRIMITIVES
+        given, same_key = self._given(table)
+        query = f"SELECT {value} FROM {table} stored, {given} WHERE {same_key}"
+        [(data,)] = self._connection.execute(query, _arrays([key]), binary=True)
+        return bytes(data)
+
     def read(self, threads: Threads) -> Generator[Row]:
-        self._begin()
         where, values = "", []
-        if threads and self._encoding == "SQL_ASCII":  # where an id need not be valid text
+        if threads and self._encoding == "SQL_ASCII":
             where = f"WHERE thread_id::text {threads[0]} convert_from(%s, 'SQL_ASCII')"
             values = [threads[1].encode(errors="surrogateescape")]
         elif threads:
             where, values = f"WHERE thread_id {threads[0]} %s", [threads[1]]
-        with self._connection.cursor("migrate", binary=True) as cursor:  # named, so server-side
+        # A named cursor is server-side.
+        with self._transaction(), self._connection.cursor("migrate", binary=True) as cursor:
+            self._connection.execute(LOCK_TABLES)
             cursor.execute(_SELECT.format(encoding=self._encoding, where=where), values)
-            while rows := cursor.fetchmany(_AT_ONCE):
-                for table, place, version, thread, namespace, id_, *value, data, sends in rows:
-                    if len(data) == _LIGHT_BYTES:
-                        whole = self._connection.execute(
-                            _HEAVY, [table, place, version], binary=True
-                        )
-                        data = whole.fetchall()[0][0]
-                    owner = text(thread), text(thread), text(namespace), id_
-                    channel, kind = value
-                    yield Row(table, (place, version), *owner, channel, kind, data)
-                    if sends:
-                        yield from (Row(table, None, *owner, *one) for one in _inline_sends(sends))
+            while records := cursor.fetchmany(_AT_ONCE):
+                for record in records:
+                    yield from self._rows_in(record)
+
+    def _rows_in(self, record: Sequence[Any]) -> Iterator[Row]:
+        table, thread, namespace, id_, version_or_task, idx, channel, kind, data, sends = record
+        key: tuple[Any, ...] = thread, namespace, id_
+        if table == "checkpoint_blobs":
+            key = thread, namespace, channel, version_or_task
+        elif table == "checkpoint_writes":
+            key = *key, version_or_task, idx
+        if len(data) == _LIGHT_BYTES:
+            data = self._heavy(table, key)
+        thread = text(thread)
+        place = table, key if table in _WRITABLE else (), thread, thread, text(namespace), id_
+        yield Row(*place, channel, kind, data)
+        if sends:
+            yield from (Row(*place, *one) for one in _inline_sends(sends))
+
+    def _update(self, table: str, changes: list[tuple[Row, bytes]]) -> int:
+        """A row is its primary key, and what was read there. Its place and its xmin can move."""
+        given, same_key = self._given(table, "its_channel", "its_type", "old_blob", "new_blob")
+        query = (
+            f"UPDATE {table} stored SET blob = new_blob FROM {given} WHERE {same_key} "
+            "AND convert_to(stored.channel, 'UTF8') = its_channel "
+            "AND convert_to(stored.type, 'UTF8') = its_type AND blob = old_blob"
+        )
+        values = [(*row.key, row.channel, row.kind, row.data, new) for row, new in changes]
+        return self._connection.execute(query, _arrays(values)).rowcount
 
     def replace(self, changes: Iterable[list[tuple[Row, bytes]]]) -> None:
         with self._writing(lock_timeout="200ms"):
             for some in changes:
-                for table in _TABLES:
-                    values = [(*row.address, new) for row, new in some if row.table == table]
-                    if not values:
-                        continue
-                    columns = [list(column) for column in zip(*values, strict=True)]
-                    updated = self._connection.execute(_UPDATE.format(table=table), columns)
-                    if updated.rowcount != len(values):
+                for table in _WRITABLE:
+                    in_table = [(row, new) for row, new in some if row.table == table]
+                    if in_table and self._update(table, in_table) != len(in_table):
                         raise Conflict(CHANGED_MEANWHILE)

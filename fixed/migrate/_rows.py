@@ -9,7 +9,7 @@ Threads = tuple[str, Any] | None
 
 class Row(NamedTuple):
     table: str
-    address: Any  # where it is, and what shows that it is unchanged. None if it cannot be written
+    key: tuple[Any, ...]  # its primary key. Empty if it cannot be written
     stored_thread: Any  # as the driver takes it back
     thread: str
     namespace: str

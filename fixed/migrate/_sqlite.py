@@ -14,22 +14,34 @@ from ..audit.sqlite import SQLite, _readable_file
 from ._rows import CHANGED_MEANWHILE, Conflict, Row, Threads
 
 _SELECT = """
-SELECT 'checkpoints', rowid, hex(thread_id), thread_id, checkpoint_ns, checkpoint_id, NULL, type,
+SELECT 'checkpoints', thread_id, checkpoint_ns, checkpoint_id, NULL, NULL, NULL, type,
   CAST(checkpoint AS BLOB) FROM checkpoints {where}
-UNION ALL SELECT 'writes', rowid, hex(thread_id), thread_id, checkpoint_ns, checkpoint_id, channel,
-  type, CAST(value AS BLOB) FROM writes {where}
-ORDER BY 4
+UNION ALL SELECT 'writes', thread_id, checkpoint_ns, checkpoint_id, task_id, idx, channel, type,
+  CAST(value AS BLOB) FROM writes {where}
+ORDER BY 2
 """
-_UPDATE = (
-    "UPDATE {table} SET {column} = ? "
-    "WHERE rowid = ? AND hex(thread_id) = ? AND type = ? AND CAST({column} AS BLOB) = ?"
+# A row is its primary key, and what was read there. VACUUM can give it another rowid.
+_SAME = "thread_id IS ? AND checkpoint_ns IS ? AND checkpoint_id IS ?"
+_UPDATE_CHECKPOINT = (
+    f"UPDATE checkpoints SET checkpoint = ? WHERE {_SAME} "
+    "AND type = ? AND CAST(checkpoint AS BLOB) = ?"
 )
-_COLUMNS = {"checkpoints": "checkpoint", "writes": "value"}
+_UPDATE_WRITE = (
+    f"UPDATE writes SET value = ? WHERE {_SAME} AND task_id IS ? AND idx IS ? "
+    "AND type = ? AND CAST(value AS BLOB) = ? AND channel = ?"
+)
 LONGEST_LOCK = 2.0  # seconds. SqliteSaver waits 5 for the lock, and the commit takes time too
 
 
 class Writable(SQLite):
-    in_use = False
+    def __init__(self, connection: sqlite3.Connection, path: Path, in_use: bool) -> None:
+        self._path, self._file, self.in_use = path, path.stat(), in_use
+        super().__init__(connection)
+
+    def check_same_file(self) -> None:
+        """SQLite goes on writing to a file that no longer has its name."""
+        if not (self._path.exists() and os.path.samestat(self._path.stat(), self._file)):
+            raise AuditError(f"{self._path} was replaced or removed meanwhile. Run again")
 
 
 class SQLiteRows:
@@ -39,31 +51,33 @@ class SQLiteRows:
     def read(self, threads: Threads) -> Generator[Row]:
         where = f"WHERE thread_id {threads[0]} ?" if threads else ""
         query, values = _SELECT.format(where=where), [threads[1]] * 2 if threads else []
-        with closing(self._database._query(query, values)) as rows:
-            for table, rowid, in_hex, thread, namespace, id_, channel, kind, data in rows:
+        with closing(self._database._query(query, values)) as records:
+            for record in records:
+                table, thread, namespace, id_, _, _, channel, kind, data = record
+                key = record[1:4] if table == "checkpoints" else record[1:6]
                 place = text(thread), text(namespace), text(id_)
-                yield Row(table, (rowid, in_hex), thread, *place, channel, kind, data)
+                yield Row(table, key, thread, *place, channel, kind, data)
+
+    def _update(self, row: Row, new: bytes) -> int:
+        values = [new, *row.key, row.kind, row.data]
+        if row.table == "checkpoints":
+            return self._database._query(_UPDATE_CHECKPOINT, values).rowcount
+        return self._database._query(_UPDATE_WRITE, [*values, row.channel]).rowcount
 
     def replace(self, changes: Iterable[list[tuple[Row, bytes]]]) -> None:
-        in_use = isinstance(self._database, Writable) and self._database.in_use
+        assert isinstance(self._database, Writable)
+        self._database.check_same_file()
         with self._connection:  # which commits, or rolls back
             self._connection.execute("BEGIN IMMEDIATE")
             deadline = time.monotonic() + LONGEST_LOCK
             for some in changes:
-                if in_use and time.monotonic() > deadline:
+                if self._database.in_use and time.monotonic() > deadline:
                     raise Conflict(
                         "it is so large that the application's writes could time out. "
                         "Stop the application, and run again"
                     )
-                for table, column in _COLUMNS.items():
-                    values = [
-                        (new, *row.address, row.kind, row.data)
-                        for row, new in some
-                        if row.table == table
-                    ]
-                    update = _UPDATE.format(table=table, column=column)
-                    if self._connection.executemany(update, values).rowcount != len(values):
-                        raise Conflict(CHANGED_MEANWHILE)
+                if any(self._update(row, new) != 1 for row, new in some):
+                    raise Conflict(CHANGED_MEANWHILE)
 
 
 def _check_owner(path: Path) -> None:
@@ -89,9 +103,9 @@ def connect_to_write(given: str) -> Iterator[Writable]:
     try:
         opened = sqlite3.connect(f"{path.as_uri()}?mode=rw", 30, uri=True, isolation_level=None)
         with closing(opened) as connection:
-            database = Writable(connection)
-            database.in_use = in_use
+            database = Writable(connection, path, in_use)
             connection.rollback()  # one long snapshot would make the log grow without limit
             yield database
+            database.check_same_file()
     except sqlite3.Error as error:
         raise AuditError(f"cannot write {given}: {error}") from None
