@@ -359,7 +359,7 @@ def overwrite_checkpoint(db, kind, data):
         ("msgpack", ormsgpack.packb([]), "corrupt"),
         ("msgpack", ormsgpack.packb({"channel_values": {}, "channel_versions": 1}), "unexpected"),
         ("msgpack", blob(ext(42)), "unknown msgpack extension 42"),
-        ("msgpack+rot13", b"", "unknown cipher"),
+        ("msgpack+rot13", b"", "unknown wire type 'msgpack+rot13'"),
         ("msgpack", blob(None)[:-1] + b"\x91" * 210 + b"\xc0", "deeper than 200"),
         ("msgpack", blob(None)[:-1] + b"\x91" * 100_000 + b"\xc0", "deeper than 200"),
         (

@@ -15,6 +15,7 @@ from audit_helpers import MORNING
 from helpers import ROOT, closed_port, python, thread
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from fixed._shared import sqlite as opening
 from fixed.audit import sqlite
 from fixed.audit.database import FileChanged
 from fixed.audit.report import Report
@@ -121,7 +122,7 @@ def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file):
     assert refused.returncode == 2
     assert "Run --write as that user" in refused.stderr
     assert contents(file.parent) == before
-    die = "import os; from fixed.migrate import cli; cli.Summary.add = lambda *_: os._exit(9)"
+    die = "import os; from fixed.migrate import cli; cli.Migrate.report = lambda *_: os._exit(9)"
     assert python("-c", f"{die}; cli.main()", file, *ZONE, "--write").returncode == 9  # as root
     assert [path.stat().st_uid for path in file.parent.iterdir()] == [NOBODY] * 3
     with application(file):
@@ -193,7 +194,7 @@ def test_200_audits_by_another_user_refuse_no_write_and_leave_no_file(file, jour
 
 
 def test_an_application_that_closes_just_after_our_look_is_not_locked_out(file, monkeypatch):
-    look = sqlite._stat
+    look = opening._stat
     with application(file) as (app, _):
 
         def look_then_close(*arguments):
@@ -202,7 +203,7 @@ def test_an_application_that_closes_just_after_our_look_is_not_locked_out(file, 
             app.wait()
             return seen
 
-        monkeypatch.setattr(sqlite, "_stat", look_then_close)
+        monkeypatch.setattr(opening, "_stat", look_then_close)
         log = Path(f"{file}-wal").read_bytes()
         with sqlite.connect(str(file)) as database:
             assert database.count("only in the log", history=False) == 1

@@ -8,15 +8,7 @@ import pytest
 GRAPH = grimp.build_graph(
     "repro", "fixed", "matrix", include_external_packages=True, cache_dir=None
 )
-AUDIT = {
-    "fixed.audit",
-    "fixed.containment",
-    "psycopg",
-    "ormsgpack",
-    "Crypto",
-    "tqdm",
-    "webencodings",
-}
+SHARED = {"fixed.containment", "psycopg", "ormsgpack", "Crypto", "tqdm", "tzdata", "webencodings"}
 
 
 @pytest.mark.parametrize(
@@ -27,14 +19,15 @@ AUDIT = {
         ("fixed.containment", {"langgraph"}),
         ("fixed.serializer", {"langgraph", "ormsgpack"}),
         ("fixed.guard", {"langgraph"}),
-        ("fixed.audit", AUDIT),
-        ("fixed.migrate", AUDIT),
+        ("fixed._shared", SHARED),
+        ("fixed.audit", {"fixed._shared", "psycopg"}),
+        ("fixed.migrate", {"fixed._shared", "fixed.containment", "psycopg", "ormsgpack"}),
     ],
 )
 def test_it_imports_only_the_standard_library_and(package, allowed):
     modules = [name for name in GRAPH.modules if f"{name}.".startswith(f"{package}.")]
     imported = {name for m in modules for name in GRAPH.find_modules_directly_imported_by(m)}
     others = imported - sys.stdlib_module_names - set(modules)
-    others = {"fixed.audit" if name.startswith("fixed.audit.") else name for name in others}
+    others = {"fixed._shared" if name.startswith("fixed._shared.") else name for name in others}
     assert modules
     assert others <= allowed

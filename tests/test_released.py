@@ -16,7 +16,7 @@ from matrix.report import document
 SAMPLES, LATER_SAMPLES = (ROOT / "tests/released" / commit for commit in ("b1295c4", "cc7e77d"))
 
 
-@pytest.mark.parametrize("samples", [SAMPLES, LATER_SAMPLES], ids=lambda path: path.name)
+@pytest.mark.parametrize("samples", sorted(SAMPLES.parent.iterdir()), ids=lambda path: path.name)
 def test_every_public_name_still_takes_its_parameters(samples):
     for line in (samples / "names.txt").read_text().splitlines():
         name, *released = line.split()

@@ -2,21 +2,25 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
+from zoneinfo import ZoneInfo
 
-from . import _command, live
-from ._command import NO_SUSPECTS as NO_SUSPECTS
-from ._command import SUSPECTS as SUSPECTS
-from ._command import UNREADABLE as UNREADABLE
+from .._shared import command
+from .._shared.command import NO_SUSPECTS as NO_SUSPECTS
+from .._shared.command import SUSPECTS as SUSPECTS
+from .._shared.command import UNREADABLE as UNREADABLE
+from .._shared.decode import Search
+from .._shared.scope import ZoneOf
+from .._shared.selection import NotingSearch
+from . import live, sqlite
 from .database import Database
-from .decode import Search
-from .fields import NotingSearch
 from .report import Report
 from .scan import scan
 
 
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _command.parser(
+    parser = command.parser(
         "audit",
         "List the datetimes in a LangGraph checkpoint database that may have lost their zone. "
         "It never writes.",
@@ -28,28 +32,57 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def _audit(
-    args: argparse.Namespace, database: Database, thread: str | None, report: Report
-) -> bool:
-    empty: set[bytes] = set()
-    plain, noting = partial(Search, empty), partial(NotingSearch, report.selection)
-    checkpoint = None
-    with _command.progress(report, partial(database.count, thread, args.history)) as count:
-        for checkpoint in database.checkpoints(thread, args.history):
-            if args.live and live.has_finished(database, checkpoint):
-                report.finished_calls += 1
-                if report.selection.never_seen:  # a field that only stands there is no typo
-                    list(scan(database, checkpoint, args.history, noting))
-                continue
-            if checkpoint.thread != report.checkpoints.last_thread:
-                empty.clear()
-            count(checkpoint.thread)
-            new_search = noting if report.selection.never_seen else plain
-            for searched in scan(database, checkpoint, args.history, new_search):
-                report.add(*searched)
-    return checkpoint is not None
+def _connect(given: str, copy: bool) -> AbstractContextManager[Database]:
+    if (file := command.sqlite_file(given)) is not None:
+        return sqlite.connect(file, copy=copy)
+    with command.importing_the_driver():
+        from . import postgres
+    return postgres.connect(given.strip())
+
+
+class _Audit:
+    def __init__(
+        self, args: argparse.Namespace, zone: ZoneInfo | None, zone_of: ZoneOf | None
+    ) -> None:
+        self._args = args
+        self.tally = Report(zone, args.json, zone_of, args.field, args.excepted)
+
+    def work(self, database: Database, threads: list[str]) -> list[str]:
+        command.read_colons(self.tally.selection, database)
+        missing = [thread for thread in threads if not self._read(database, thread)]
+        if not threads:
+            self._read(database, None)
+        command.warn_of_idle_exceptions(self.tally.selection)
+        return missing
+
+    def _read(self, database: Database, thread: str | None) -> bool:
+        """Return whether it met a checkpoint."""
+        args, report = self._args, self.tally
+        empty: set[bytes] = set()
+        plain, noting = partial(Search, empty), partial(NotingSearch, report.selection)
+        checkpoint, total = None, partial(database.count, thread, args.history)
+        with command.progress(report, total, args.json) as count:
+            for checkpoint in database.checkpoints(thread, args.history):
+                if args.live and live.has_finished(database, checkpoint):
+                    report.finished_calls += 1
+                    if report.selection.never_seen:  # a field that only stands there is no typo
+                        list(scan(database, checkpoint, args.history, noting))
+                    continue
+                if checkpoint.thread != report.checkpoints.last_thread:
+                    empty.clear()
+                count(checkpoint.thread)
+                new_search = noting if report.selection.never_seen else plain
+                for searched in scan(database, checkpoint, args.history, new_search):
+                    report.add(*searched)
+        return checkpoint is not None
+
+    def doubt(self) -> str | None:
+        return self.tally.doubt()
+
+    def summary(self, complete: bool) -> str:
+        return self.tally.summary(complete)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
-    return _command.Command("audit", args, Report, partial(_audit, args)).run()
+    return command.Command("audit", args, _connect, partial(_Audit, args)).run()

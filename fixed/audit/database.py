@@ -3,20 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-# Channel, wire type and bytes. The channel is None for a blob that is a whole checkpoint.
-Blob = tuple[str | None, str | None, bytes | None]
-
-
-class AuditError(Exception):
-    """The database cannot be read, or not to its end. The message is one line for the user."""
-
-
-class FileChanged(AuditError):
-    """What was read may be torn. Another attempt can succeed."""
-
-
-class Unreadable(Exception):
-    """One value cannot be read. The message names the problem, and never quotes stored data."""
+from .._shared.database import AuditError as AuditError
+from .._shared.database import Blob as Blob
+from .._shared.database import FileChanged as FileChanged
+from .._shared.database import Session
+from .._shared.database import Unreadable as Unreadable
+from .._shared.database import check_layout as check_layout
+from .._shared.database import text as text
 
 
 class Checkpoint(NamedTuple):
@@ -29,9 +22,7 @@ class Checkpoint(NamedTuple):
     writes: Iterable[Blob]  # a list, unless they are too heavy to hold at once
 
 
-class Database(Protocol):
-    not_read: Sequence[str]  # other places that hold checkpoints
-
+class Database(Session, Protocol):
     def count(self, thread: str | None, history: bool) -> int: ...
 
     def checkpoints(self, thread: str | None, history: bool) -> Iterator[Checkpoint]:
@@ -39,9 +30,6 @@ class Database(Protocol):
 
     def parent(self, child: Checkpoint) -> Checkpoint | None:
         """With its writes in the order in which LangGraph applies them."""
-
-    def rows(self, query: str, values: Sequence[str]) -> list[tuple[str, ...]]:
-        """Text columns from `checkpoints` or `{writes}`, with `{mark}` for each value."""
 
 
 PRIMARY_KEY_ORDER = "ORDER BY c.thread_id, c.checkpoint_ns, c.checkpoint_id"
@@ -60,11 +48,6 @@ def selection(thread: str | None, history: bool, mark: str) -> tuple[str, list[s
     return "WHERE " + " AND ".join(conditions), [] if thread is None else [thread]
 
 
-def text(value: object) -> str:
-    """An id as text, whatever a row holds in its place."""
-    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
-
-
 def by_key(mark: str) -> str:
     return f"WHERE thread_id = {mark} AND checkpoint_ns = {mark} AND checkpoint_id = {mark}"
 
@@ -72,10 +55,3 @@ def by_key(mark: str) -> str:
 def write_order(columns: set[str]) -> str:
     """Old releases have no task_path."""
     return "task_path, task_id, idx" if "task_path" in columns else "task_id, idx"
-
-
-def check_layout(columns: set[str]) -> None:
-    if not columns:
-        raise AuditError("this database has no LangGraph checkpoint tables")
-    if not {"thread_id", "checkpoint_ns", "checkpoint_id"} <= columns:
-        raise AuditError("its `checkpoints` table is not that of SqliteSaver or PostgresSaver")

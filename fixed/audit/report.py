@@ -1,28 +1,37 @@
-"""Tell people, or programs, what was found. Only counts and examples stay in memory."""
+"""Tell people, or programs, what was found."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from zoneinfo import ZoneInfo
 
-from . import zones
-from ._tally import EXAMPLES as EXAMPLES
-from ._tally import MOST_GROUPS as MOST_GROUPS
-from ._tally import Group as Group
-from ._tally import Tally, counted, group_for, print_json, printable, short, total, where
+from .._shared import caveats, zone_data, zones
+from .._shared.decode import Found, Search
+from .._shared.lines import counted, print_json, print_unreadable, printable, short, where
+from .._shared.paths import dotted as dotted
+from .._shared.paths import folded
+from .._shared.scope import Scope, ZoneOf
+from .._shared.selection import Selection
+from .._shared.tally import EXAMPLES as EXAMPLES
+from .._shared.tally import MOST_GROUPS as MOST_GROUPS
+from .._shared.tally import Group as Group
+from .._shared.tally import Tally, group_for, total
+from .._shared.zones import Fit
 from .database import Checkpoint
-from .decode import Found, Search
-from .fields import dotted as dotted
-from .fields import folded
 from .triage import Standing, Triage
 
 MANUAL = 'docs/migration.md, "Migrate old threads"'
 inert = printable  # its released name
+_ALWAYS_SHOWN = (Standing.DRIFTED, Standing.WILL_GO_WRONG, Standing.SAFE)
 
 
 def _advice(about: dict[str, object]) -> str:
+    if about.get("standing") is Fit.DISPUTED:
+        return f"the two sources of zone data disagree about it. {zone_data.HOW_TO_AGREE}"
     if "refused" in about:
         return f"{'fits' if about['fits'] else 'does not fit'}; recover refuses: {about['refused']}"
     if not about["fits"]:
+        cause = "and is another zone's" if "standing" in about else "so it may have drifted already"
         return (
-            f"does not fit, so it may have drifted already; recover gives {about['keep_instant']} "
+            f"does not fit, {cause}; recover gives {about['keep_instant']} "
             f"with keep_instant, {about['keep_wall']} with keep_wall"
         )
     day = about["goes_wrong_on"]
@@ -31,26 +40,70 @@ def _advice(about: dict[str, object]) -> str:
 
 
 class Report(Tally):
-    @cached_property
-    def triage(self) -> Triage:
-        return Triage()
+    """`zone_of` gives each thread a zone of its own, in place of `zone`."""
+
+    def __init__(
+        self,
+        zone: ZoneInfo | None,
+        as_json: bool,
+        zone_of: ZoneOf | None = None,
+        patterns: Sequence[str] = (),
+        excepted: Sequence[str] = (),
+    ) -> None:
+        super().__init__()
+        self.zone, self.as_json = zone, as_json
+        self.selection = Selection(patterns, excepted)
+        self.triage = Triage()
+        self._scope = Scope(self.selection, zone, zone_of)
+        self._thread: str | None = None
 
     def add(self, checkpoint: Checkpoint, source: str, search: Search) -> None:
         if checkpoint.thread != self._thread:
-            self.triage.end_thread(self._thread or "")
-        for found in self._count(checkpoint, source, search):
+            self._begin(checkpoint.thread)
+        for path, problem in search.problems:
+            if self.selection.may_lie_in(path, source, search.setting):
+                self.triage.unreadable()
+                location = self.count_unreadable(checkpoint, path, problem)
+                if self.as_json:
+                    print_unreadable(problem, location)
+        for found in search.found:
+            self._add(checkpoint, source, found)
+
+    def _begin(self, thread: str) -> None:
+        self.triage.end_thread(self._thread or "")
+        self._thread = thread
+        if self._scope.zone_of:
+            self.zone = self._scope.zone_for(thread)
+            self.threads_without_zone += self.zone is None
+
+    def _add(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
+        self.json_wire += found.json_wire
+        place = found.path, source, found.setting
+        if not zones.is_suspect(found, self.zone):
+            if self._scope.needs_a_zone(found, self.zone) and self.selection.takes(*place):
+                self.count_utc_without_zone(checkpoint, found.path)
+        elif self.selection.takes(*place):
             self._suspect(checkpoint, source, found)
-        if any(self.selection.may_lie_in(path, source) for path, _ in search.problems):
-            self.triage.unreadable()
+        else:
+            left_out = self.excepted if self.selection.excepts(*place) else self.unnamed
+            group_for(left_out, folded(found.path)).add(checkpoint.thread)
+
+    def _sort_by_urgency(self, found: Found, zone: ZoneInfo) -> None:
+        fit = zones.fit(found.text, zone)
+        may_be_an_instant = not found.value.utcoffset() and not self.selection.fields
+        if fit is Fit.DISPUTED:
+            self.triage.disputed()
+        elif may_be_an_instant and fit is not Fit.FITS:
+            self.triage.unclear()
+        elif fit is Fit.OTHER_OFFSET:
+            self.triage.other_offset()
+        else:
+            self.triage.suspect(fit is Fit.FITS, zones.goes_wrong_on(found.text, zone))
 
     def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         about = zones.assess(found.text, self.zone) if self.zone else {}
         if self.zone:
-            may_be_an_instant = not found.value.utcoffset() and not self.selection.patterns
-            if may_be_an_instant and not about["fits"]:
-                self.triage.unclear()
-            else:
-                self.triage.suspect(bool(about["fits"]), zones.goes_wrong_on(found.text, self.zone))
+            self._sort_by_urgency(found, self.zone)
         group = group_for(self.fields, folded(found.path))
         group.misfits += about.get("fits") is False
         if group.add(checkpoint.thread):
@@ -68,7 +121,7 @@ class Report(Tally):
         width = max(len(row[0]) for row in rows)
         head, *lines = (
             row[0].ljust(width)
-            + "".join(f"{cell:>12}" for cell in row[1 : 4 if self._with_zones else 3])
+            + "".join(f"{cell:>12}" for cell in row[1 : 4 if self._scope.has_zones else 3])
             for row in rows
         )
         table = [head]
@@ -81,7 +134,7 @@ class Report(Tally):
         lines = []
         for kind in Standing:
             count, first = self.triage.counts[kind], self.triage.first[kind]
-            if kind is Standing.UNCLEAR and not count:
+            if not count and kind not in _ALWAYS_SHOWN:
                 continue
             order = ", soonest first" if kind is Standing.WILL_GO_WRONG and count > 1 else ""
             lines.append(f"{kind}: {counted(count, 'thread')}{order}")
@@ -90,8 +143,11 @@ class Report(Tally):
                 lines.append(f"    and {count - len(first):,} more, which --json lists")
         return lines
 
+    def doubt(self) -> str | None:
+        return caveats.doubt(self, self._scope)
+
     def summary(self, complete: bool) -> str:
-        suspects, scope = total(self.fields), self._scope()
+        suspects, scope = total(self.fields), caveats.extent(self)
         found = counted(suspects, "suspect")
         if self.unreadable or not complete:
             parts = [f"INCOMPLETE: {found} in what could be read of {scope}."]
@@ -99,14 +155,14 @@ class Report(Tally):
             parts = [f"{found if suspects else 'No suspects'} in {scope}."]
         if suspects and not self.as_json:
             parts.append("\n".join(self._table()))
-        if suspects and self._with_zones:
+        if suspects and self._scope.has_zones:
             parts.append("\n".join(self._threads_by_urgency()))
-        parts += self._not_counted()
+        parts += caveats.not_counted(self, self._scope)
         if suspects:
             lines = [
                 "A suspect is not proof: a deliberate fixed offset is stored just like a lost zone."
             ]
-            if not self._with_zones:
+            if not self._scope.has_zones:
                 lines.append("If your records give the zone, run again with --zone KEY.")
             lines += ["Next: give them their zones with langgraph-dst-migrate.", f"See {MANUAL}."]
             parts.append("\n".join(lines))

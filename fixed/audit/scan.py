@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ._values import SHAPE_ERRORS, UNEXPECTED, search_values, values_in
-from ._values import Value as Value
-from .database import Blob, Checkpoint, Database
-from .decode import Search, Unreadable, load, overwrites
+from .._shared.decode import Search, load, overwrites
+from .._shared.values import SHAPE_ERRORS, UNEXPECTED, search_values, values_in
+from .._shared.values import Value as Value
+from .database import Blob, Checkpoint, Database, Unreadable
 
 # The source is "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint.
 Searched = tuple[Checkpoint, str, Search]
@@ -82,7 +82,7 @@ def scan(
     new_search: Callable[[], Search] = Search,
 ) -> Iterator[Searched]:
     def searched(where: Checkpoint, source: str, values: Iterable[Value]) -> Searched:
-        return where, source, search_values(values, source, new_search())
+        return where, source, search_values(values, source, where.namespace, new_search())
 
     try:
         versions: dict[str, Any] = {}

@@ -1,27 +1,19 @@
-"""Read a SQLite checkpoint file without changing it or leaving anything beside it."""
+"""Read the checkpoints of a SQLite file."""
 
-import os
-import re
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager
 from itertools import chain
-from operator import methodcaller
-from pathlib import Path
-from typing import Any
 
+from .._shared.sqlite import SQLiteSession, open_read_only
 from . import database
-from .database import AuditError, Blob, Checkpoint, FileChanged, text
-from .sqlite_lock import shared_lock
+from .database import Blob, Checkpoint, text
 
 _SELECT = (
     "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
     "CAST(metadata AS BLOB), type, CAST(checkpoint AS BLOB) FROM checkpoints c"
 )
 _BY_KEY = database.by_key("?")
-_WAL_HEADER_BYTES = 32
 _HEAVY_BYTES = 8_000_000
 
 
@@ -35,69 +27,25 @@ def _light_or_lazy(rows: Iterator[Blob]) -> Iterable[Blob]:
     return first
 
 
-def _is_broken_text(value: object) -> bool:
-    return type(value) is str and not value.isascii() and bool(re.search("[\udc80-\udcff]", value))
-
-
-class SQLite:
-    not_read: Sequence[str] = ()
-
+class SQLite(SQLiteSession):
     def __init__(self, connection: sqlite3.Connection) -> None:
-        connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
-        self._connection, self._execute = connection, connection.execute
-        if "thread_ts" in self._columns("checkpoints"):
-            self._view_old_layout_as_new()
-        self._execute("BEGIN")  # one snapshot for the whole audit
-        database.check_layout(self._columns("checkpoints"))
-        if self._columns("checkpoint_blobs") or "version" in self._columns("blobs"):
-            raise AuditError("it keeps values in a table of blobs, which SqliteSaver does not")
-        self._write_order = f"ORDER BY {database.write_order(self._columns('writes'))}"
-
-    def _view_old_layout_as_new(self) -> None:
-        """langgraph 0.1 has no namespaces, writes JSON or pickles, and at first no `writes`."""
-        key = "thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id"
-        kind = "CASE substr({}, 1, 1) WHEN x'80' THEN 'pickle' ELSE 'json' END AS type"
-        writes = "main.writes"
-        if not self._columns("writes"):
-            columns = ("thread_id", "thread_ts", "task_id", "idx", "channel", "value")
-            writes = f"(SELECT {', '.join(f'NULL AS {name}' for name in columns)} WHERE 0)"
-        self._execute("PRAGMA temp_store=MEMORY")
-        self._execute(
-            f"CREATE TEMP VIEW checkpoints AS SELECT {key}, parent_ts AS parent_checkpoint_id, "
-            f"NULL AS metadata, {kind.format('checkpoint')}, checkpoint FROM main.checkpoints"
-        )
-        self._execute(
-            f"CREATE TEMP VIEW writes AS SELECT {key}, task_id, idx, channel, "
-            f"{kind.format('value')}, value FROM {writes}"
-        )
-
-    def _query(self, query: str, values: Sequence[Any]) -> sqlite3.Cursor:
-        if not any(map(_is_broken_text, values)):
-            return self._execute(query, values)
-        # A text that is not UTF-8 goes back as the bytes that it was.
-        marks = ["CAST(? AS TEXT)" if _is_broken_text(one) else "?" for one in values]
-        raw = [
-            one.encode(errors="surrogateescape") if _is_broken_text(one) else one for one in values
-        ]
-        return self._execute(query.replace("?", "{}").format(*marks), raw)
-
-    def _columns(self, table: str) -> set[str]:
-        return {name for (name,) in self._execute("SELECT name FROM pragma_table_info(?)", [table])}
+        super().__init__(connection)
+        self._write_order = f"ORDER BY {database.write_order(self.columns('writes'))}"
 
     def _read(
         self, clauses: str, values: Sequence[str | None], order: str = ""
     ) -> Iterator[Checkpoint]:
         its_writes = f"SELECT channel, type, CAST(value AS BLOB) FROM writes {_BY_KEY} {order}"
-        for row in self._query(f"{_SELECT} {clauses}", values):
+        for row in self.query(f"{_SELECT} {clauses}", values):
             thread, namespace, id_, parent, metadata, kind, data = row
-            writes = _light_or_lazy(self._query(its_writes, row[:3]))
+            writes = _light_or_lazy(self.query(its_writes, row[:3]))
             if not type(thread) is type(namespace) is type(id_) is str:
                 thread, namespace, id_ = map(text, row[:3])
             yield Checkpoint(thread, namespace, id_, parent, metadata, [(None, kind, data)], writes)
 
     def count(self, thread: str | None, history: bool) -> int:
         where, values = database.selection(thread, history, "?")
-        return int(self._query(f"SELECT count(*) FROM checkpoints c {where}", values).fetchone()[0])
+        return int(self.query(f"SELECT count(*) FROM checkpoints c {where}", values).fetchone()[0])
 
     def checkpoints(self, thread: str | None, history: bool) -> Iterator[Checkpoint]:
         where, values = database.selection(thread, history, "?")
@@ -107,79 +55,6 @@ class SQLite:
         key = [child.thread, child.namespace, child.parent]
         return next(self._read(_BY_KEY, key, self._write_order), None)
 
-    def rows(self, query: str, values: Sequence[str]) -> list[tuple[str, ...]]:
-        found = self._query(query.format(writes="writes", mark="?"), values)
-        return [tuple(map(text, row)) for row in found]
 
-
-def _stat(path: Path, ends: Iterable[str]) -> dict[str, tuple[int, int, int]]:
-    """Size, inode and time of each of these files that exists, in this order."""
-    found = {}
-    for end in ends:
-        try:
-            stat = os.stat(f"{path}{end}")
-        except FileNotFoundError:
-            continue
-        found[end] = stat.st_size, stat.st_ino, stat.st_mtime_ns
-    return found
-
-
-def _check_unchanged(path: Path, before: dict[str, Any], ends: Sequence[str]) -> None:
-    if _stat(path, ends) != {end: before[end] for end in ends if end in before}:
-        raise FileChanged("the file changed while it was read. Run again, or audit a backup")
-
-
-def _copy(path: Path, before: dict[str, Any], folder: str) -> str:
-    copy, ends = Path(folder, "copy"), ("", "-wal", "-journal")
-    try:
-        for end in before.keys() & ends:
-            shutil.copyfile(f"{path}{end}", f"{copy}{end}")
-    finally:
-        _check_unchanged(path, before, ends)
-    return copy.as_uri()
-
-
-def _open(uri: str, stack: ExitStack) -> SQLite:
-    connection = sqlite3.connect(uri, uri=True, isolation_level=None)
-    return SQLite(stack.enter_context(closing(connection)))
-
-
-def _open_safely(path: Path, stack: ExitStack, copy: bool) -> SQLite:
-    """No one way of opening a WAL database is safe, so the files beside it decide."""
-    locked = stack.enter_context(shared_lock(path))
-    before = _stat(path, ("", "-wal", "-shm", "-journal"))
-    sizes = {end: stat[0] for end, stat in before.items()}
-    has_commits_in_log = sizes.get("-wal", 0) > _WAL_HEADER_BYTES
-    if has_commits_in_log and "-shm" in before and locked:
-        try:  # An application is running, or crashed. Join it, to see its newest commits.
-            return _open(f"{path.as_uri()}?mode=ro&readonly_shm=1", stack)
-        except sqlite3.OperationalError:  # it is just starting, or its -shm is not ours to read
-            pass
-    if copy or has_commits_in_log or sizes.get("-journal"):
-        # SQLite must write to recover these, so it gets a copy.
-        return _open(_copy(path, before, stack.enter_context(tempfile.TemporaryDirectory())), stack)
-    # mode=ro alone would create -wal and -shm. A log that begins meanwhile does no harm, but a
-    # change of the file itself does, and that can only be noticed afterwards.
-    stack.callback(_check_unchanged, path, before, [""])
-    return _open(f"{path.as_uri()}?mode=ro&immutable=1", stack)
-
-
-def _readable_file(given: str) -> Path:
-    path = Path(os.path.expanduser(given)).resolve()  # -wal lies beside a link's target
-    if not path.is_file():
-        raise AuditError(f"{'not a file' if path.exists() else 'no such file'}: {given}")
-    if not os.access(path, os.R_OK):
-        raise AuditError(f"no permission to read {given}")
-    return path
-
-
-@contextmanager
-def connect(given: str, *, copy: bool = False) -> Iterator[SQLite]:
-    """`copy` reads a temporary copy of a file that would otherwise be read in place, unlocked."""
-    try:
-        with ExitStack() as stack:
-            yield _open_safely(_readable_file(given), stack, copy)
-    except BrokenPipeError:
-        raise
-    except (sqlite3.Error, OSError, RuntimeError) as error:  # RuntimeError: a loop of links
-        raise AuditError(f"cannot read {given}: {error}") from None
+def connect(given: str, *, copy: bool = False) -> AbstractContextManager[SQLite]:
+    return open_read_only(given, SQLite, copy)

@@ -13,6 +13,8 @@ class Standing(StrEnum):
     WILL_GO_WRONG = "Will go wrong"
     SAFE = "Safe for now"
     UNCLEAR = "In UTC, either on purpose or drifted"
+    OTHER_OFFSET = "With another zone's offset"
+    DISPUTED = "The two sources of zone data disagree"
 
 
 def _upcoming_first(day: str) -> tuple[bool, str]:
@@ -29,6 +31,7 @@ class Triage:
 
     def _forget(self) -> None:
         self._has_suspect = self._misfit = self._unreadable = self._unclear = False
+        self._other_offset = self._disputed = False
         self._soonest = ""
 
     def suspect(self, fits: bool, goes_wrong_on: str | None) -> None:
@@ -41,6 +44,12 @@ class Triage:
         """A UTC value that does not fit the zone may be a mere instant, such as a `created_at`."""
         self._unclear = True
 
+    def other_offset(self) -> None:
+        self._other_offset = True
+
+    def disputed(self) -> None:
+        self._disputed = True
+
     def unreadable(self) -> None:
         """Such a thread is never called safe."""
         self._unreadable = True
@@ -48,8 +57,12 @@ class Triage:
     def end_thread(self, thread: str) -> None:
         if self._misfit:
             self._file(Standing.DRIFTED, "", thread)
+        elif self._disputed:
+            self._file(Standing.DISPUTED, "", thread)
         elif self._soonest:
             self._file(Standing.WILL_GO_WRONG, self._soonest, thread)
+        elif self._other_offset:
+            self._file(Standing.OTHER_OFFSET, "", thread)
         elif self._unclear:
             self._file(Standing.UNCLEAR, "", thread)
         elif self._has_suspect and not self._unreadable:

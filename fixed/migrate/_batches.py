@@ -1,57 +1,56 @@
 """Go through a database in batches of whole threads, each with one short transaction."""
 
-import pickle
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import chain
-from typing import IO, Any
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Protocol
 
-from ..audit.decode import Search
-from ..audit.fields import NotingSearch
-from ._plan import Plan, Planner
+from .._shared.database import text
+from .._shared.decode import Search
+from ._decoded import Thread
+from ._log import Log
+from ._plan import Plan
 from ._rows import Conflict, Rows, Threads
-from ._summary import Summary
+from ._spill import Spool
 
 BATCH_BYTES = 4_000_000
-_BYTES_PER_ROW = 500  # what a row weighs beside its data
 _ATTEMPTS = 5  # at a thread that the application keeps changing
 
 
+class Work(Protocol):
+    """What differs between a migration and its undoing."""
+
+    def searcher(self, thread: str) -> Callable[[], Search] | None:
+        """What makes the search for each row of this thread. None if it need not be decoded."""
+
+    def plans(self, thread: Thread) -> Iterator[Plan]: ...
+
+    def report_thread(self, thread: str, checkpoints: int) -> None:
+        """Like `report`, only once its changes are committed."""
+
+    def report(self, plan: Plan) -> None: ...
+
+
+@dataclass
 class _Batch:
-    """The plans for some threads. Those of a very large thread wait in a temporary file."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.threads: list[Any] = []
-        self.weight = 0
-        self.has_changes = False
-        self._file, self._parts_in_file = file, 0
-        self._plans: list[Plan] = []
-
-    def add(self, plan: Plan) -> None:
-        self._plans.append(plan)
-        self.has_changes |= plan.new_data is not None
-        self.weight += len(plan.row.data or b"") + _BYTES_PER_ROW * (1 + len(plan.search.found))
-        if self.weight > 2 * BATCH_BYTES * (self._parts_in_file + 1):
-            pickle.dump(self._plans, self._file)
-            self._plans, self._parts_in_file = [], self._parts_in_file + 1
-
-    def parts(self) -> Iterator[list[Plan]]:
-        self._file.seek(0)
-        yield from (pickle.load(self._file) for _ in range(self._parts_in_file))
-        yield self._plans
+    checkpoints: dict[str, int] = field(default_factory=dict)  # by thread
+    threads: list[Any] = field(default_factory=list)  # as the driver takes them back
+    plans: Spool[Plan] = field(default_factory=Spool)
+    weight: int = 0
+    has_changes: bool = False
 
 
 @dataclass
 class Migration:
     rows: Rows
-    planner: Planner
-    summary: Summary
-    count_checkpoint: Callable[[str], None]
+    work: Work
     write: bool
+    log: Log | None
+    not_written: list[str]
 
     def all_threads(self) -> None:
         threads: Threads = None
@@ -70,38 +69,44 @@ class Migration:
             done, conflict = self._one_batch(("=", thread))
             if not conflict:
                 return bool(done)
-        self.summary.not_written.append(f"thread {thread!r} was not written, because {conflict}")
+        self.not_written.append(f"thread {thread!r} was not written, because {conflict}")
         return True
 
     def _one_batch(self, threads: Threads) -> tuple[list[Any], Conflict | None]:
         """Return the threads that were read, and what kept them from being written."""
-        with tempfile.SpooledTemporaryFile(1) as file:
-            batch = self._plan(threads, _Batch(file))
-            if self.write and batch.has_changes:
-                try:
-                    self.rows.replace(
-                        [(plan.row, plan.new_data) for plan in part if plan.new_data]
-                        for part in batch.parts()
-                    )
-                except Conflict as conflict:
-                    return batch.threads, conflict
-            for plan in chain.from_iterable(batch.parts()):
-                self.summary.add(plan)
-                if plan.row.table == "checkpoints" and plan.row.channel is None:
-                    self.count_checkpoint(plan.row.thread)
-            sys.stdout.flush()  # if the old texts cannot be printed, change no more of them
+        batch = self._plan(threads)
+        if self.write and batch.has_changes:
+            if self.log:  # first, and with no lock held
+                self.log.append(batch.plans)
+            try:
+                self.rows.replace(
+                    [(plan.decoded.row, plan.new_data) for plan in part if plan.new_data]
+                    for part in batch.plans.parts()
+                )
+            except Conflict as conflict:
+                return batch.threads, conflict
+        for thread, checkpoints in batch.checkpoints.items():
+            self.work.report_thread(thread, checkpoints)
+        for plan in batch.plans:
+            self.work.report(plan)
+        sys.stdout.flush()  # if the old texts cannot be printed, change no more of them
         return batch.threads, None
 
-    def _plan(self, threads: Threads, batch: _Batch) -> _Batch:
+    def _plan(self, threads: Threads) -> _Batch:
         """No lock is held meanwhile."""
-        selection = self.planner.selection
+        batch = _Batch()
         with closing(self.rows.read(threads)) as rows:
-            for row in rows:
-                if not batch.threads or row.stored_thread != batch.threads[-1]:
-                    if batch.weight > BATCH_BYTES:
-                        break
-                    batch.threads.append(row.stored_thread)
-                    zone, empty = self.summary.zone_for(row.thread), set[bytes]()
-                search = NotingSearch(selection) if selection.never_seen else Search(empty)
-                batch.add(self.planner.plan(row, zone, search))
+            for stored_thread, its_rows in groupby(rows, attrgetter("stored_thread")):
+                if batch.weight > BATCH_BYTES:
+                    break
+                thread = Thread(text(stored_thread))
+                new_search = self.work.searcher(thread.id)
+                for row in its_rows:
+                    thread.add(row, new_search() if new_search else None)
+                batch.threads.append(stored_thread)
+                batch.checkpoints[thread.id] = thread.checkpoints
+                batch.weight += thread.weight
+                for plan in self.work.plans(thread):
+                    batch.plans.add(plan, plan.decoded.weight)
+                    batch.has_changes |= plan.new_data is not None
         return batch

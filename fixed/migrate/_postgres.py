@@ -7,8 +7,8 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from ..audit.database import AuditError, Database, text
-from ..audit.postgres import LOCK_TABLES, PostgreSQL, _inline_sends
+from .._shared.database import AuditError, Session, text
+from .._shared.postgres import LOCK_TABLES, PostgreSQLSession, inline_sends
 from ._rows import CHANGED_MEANWHILE, Conflict, Row, Threads
 
 _KEYS = {
@@ -62,11 +62,11 @@ def _arrays(rows: Iterable[Sequence[Any]]) -> list[list[bytes]]:
 
 
 class PostgreSQLRows:
-    """It takes over the audit's connection, which stays read-only unless `write` is set."""
+    """It takes over the session's connection, which stays read-only unless `write` is set."""
 
-    def __init__(self, database: Database, write: bool) -> None:
-        assert isinstance(database, PostgreSQL)
-        self._connection, self._encoding = database._connection, database._encoding
+    def __init__(self, database: Session, write: bool) -> None:
+        assert isinstance(database, PostgreSQLSession)
+        self._connection, self._encoding = database.connection, database.encoding
         schemas = database.rows("SELECT unnest(current_schemas(false))::text", [])
         self._schemas = sql.SQL(", ").join(sql.Identifier(name) for (name,) in schemas)
         self._types = {
@@ -157,7 +157,7 @@ class PostgreSQLRows:
         place = table, key if table in _WRITABLE else (), thread, thread, text(namespace), id_
         yield Row(*place, channel, kind, data)
         if sends:
-            yield from (Row(*place, *one) for one in _inline_sends(sends))
+            yield from (Row(*place, *one) for one in inline_sends(sends))
 
     def _update(self, table: str, changes: list[tuple[Row, bytes]]) -> int:
         """A row is its primary key, and what was read there. Its place and its xmin can move."""

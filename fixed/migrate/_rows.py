@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 # Rows are chosen by comparing their thread with one, as in ("=", "ada") or (">", "ada").
 Threads = tuple[str, Any] | None
+OVERHEAD = 500  # bytes that a row, or a datetime in it, takes in memory beside the data
 
 
 class Row(NamedTuple):
@@ -17,6 +18,10 @@ class Row(NamedTuple):
     channel: str | None  # None for a whole checkpoint
     kind: str | None
     data: bytes | None
+
+    @property
+    def weight(self) -> int:
+        return len(self.data or b"") + OVERHEAD
 
     @property
     def source(self) -> str:

@@ -9,8 +9,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..audit.database import AuditError, text
-from ..audit.sqlite import SQLite, _readable_file
+from .._shared.database import AuditError, text
+from .._shared.sqlite import SQLiteSession, readable_file
 from ._rows import CHANGED_MEANWHILE, Conflict, Row, Threads
 
 _SELECT = """
@@ -33,7 +33,7 @@ _UPDATE_WRITE = (
 LONGEST_LOCK = 2.0  # seconds. SqliteSaver waits 5 for the lock, and the commit takes time too
 
 
-class Writable(SQLite):
+class Writable(SQLiteSession):
     def __init__(self, connection: sqlite3.Connection, path: Path, in_use: bool) -> None:
         self._path, self._file, self.in_use = path, path.stat(), in_use
         super().__init__(connection)
@@ -45,13 +45,13 @@ class Writable(SQLite):
 
 
 class SQLiteRows:
-    def __init__(self, database: SQLite) -> None:
-        self._database, self._connection = database, database._connection
+    def __init__(self, database: SQLiteSession) -> None:
+        self._database, self._connection = database, database.connection
 
     def read(self, threads: Threads) -> Generator[Row]:
         where = f"WHERE thread_id {threads[0]} ?" if threads else ""
         query, values = _SELECT.format(where=where), [threads[1]] * 2 if threads else []
-        with closing(self._database._query(query, values)) as records:
+        with closing(self._database.query(query, values)) as records:
             for record in records:
                 table, thread, namespace, id_, _, _, channel, kind, data = record
                 key = record[1:4] if table == "checkpoints" else record[1:6]
@@ -61,8 +61,8 @@ class SQLiteRows:
     def _update(self, row: Row, new: bytes) -> int:
         values = [new, *row.key, row.kind, row.data]
         if row.table == "checkpoints":
-            return self._database._query(_UPDATE_CHECKPOINT, values).rowcount
-        return self._database._query(_UPDATE_WRITE, [*values, row.channel]).rowcount
+            return self._database.query(_UPDATE_CHECKPOINT, values).rowcount
+        return self._database.query(_UPDATE_WRITE, [*values, row.channel]).rowcount
 
     def replace(self, changes: Iterable[list[tuple[Row, bytes]]]) -> None:
         assert isinstance(self._database, Writable)
@@ -97,7 +97,7 @@ def _check_owner(path: Path) -> None:
 
 @contextmanager
 def connect_to_write(given: str) -> Iterator[Writable]:
-    path = _readable_file(given)
+    path = readable_file(given)
     _check_owner(path)
     in_use = Path(f"{path}-wal").exists()
     try:

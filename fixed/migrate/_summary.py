@@ -1,80 +1,112 @@
-"""Tell people, or programs, what the migration changed and what it left."""
+"""Tell people, or programs, what was changed and what was left."""
 
+import shlex
 from collections import defaultdict
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ..audit._tally import Group, Tally, counted, group_for, print_json, short, total, where
-from ..audit.fields import folded
-from ._plan import Plan
-
-_FITS = "given its zone, at the same instant and wall clock"
-_MENDED = "drifted, and mended by --drifted"
-
-
-class Summary(Tally):
-    def __init__(self, *arguments: Any, write: bool) -> None:
-        super().__init__(*arguments)
-        self._write = write
-        self.not_written: list[str] = []
-        self._changed: dict[str, dict[str, Group]] = defaultdict(dict)  # by how, and by field
-        self._left: dict[str, dict[str, Group]] = defaultdict(dict)  # by why, and by field
-
-    def zone_for(self, thread: str) -> ZoneInfo | None:
-        return self._zone_of(thread) if self._zone_of else self.zone
-
-    def doubt(self) -> str | None:
-        if self.not_written:
-            more = len(self.not_written) - 1
-            return self.not_written[0] + (f". So it is with {more:,} more" if more else "")
-        return super().doubt()
-
-    def add(self, plan: Plan) -> None:
-        """With --write, only once the plan is committed."""
-        row = plan.row
-        self._count(row, row.source, plan.search)
-        for found, outcome in plan.outcomes:
-            field = folded(found.path)
-            about: dict[str, object] = {"zone": self.zone and self.zone.key}
-            if isinstance(outcome, datetime):
-                how = _FITS if outcome.utcoffset() == found.value.utcoffset() else _MENDED
-                groups, becomes = self._changed[how], f" -> {outcome.isoformat()} {self.zone}"
-                about["outcome"] = "changed" if self._write else "would change"
-                about |= {"new_value": outcome.isoformat(), "fold": outcome.fold}
-            else:
-                groups, becomes = self._left[outcome], ""
-                about |= {"outcome": "left", "reason": outcome}
-            if about["outcome"] != "changed":
-                group_for(self.fields, field).add(row.thread)
-            if (group := group_for(groups, field)).add(row.thread):
-                group.examples.append(f"{where(row, found.path)} = {short(found.text)}{becomes}")
-            if self.as_json:
-                print_json(row, row.source, found, about)
-
-    def summary(self, complete: bool) -> str:
-        changed, left = (sum(map(total, kind.values())) for kind in (self._changed, self._left))
-        change, leave = ("Changed", "Left") if self._write else ("Would change", "Would leave")
-        head = f"{change} {counted(changed, 'value')} in {self._scope()}. {leave} {left:,}."
-        is_whole = complete and not self.unreadable
-        parts = [head if is_whole else f"INCOMPLETE: {head}"]
-        parts += [_section(f"{change}: {how}", fields) for how, fields in self._changed.items()]
-        parts += [_section(f"{leave}: {why}", fields) for why, fields in self._left.items()]
-        parts += self._not_counted()
-        if changed and not self._write:
-            parts.append("Nothing was written. Take a backup, and run again with --write.")
-        elif left:
-            parts.append("--json lists every value. docs/migration.md says what to do about each.")
-        elif is_whole:
-            parts.append(
-                "No suspect remains" + (" in those fields." if self.selection.patterns else ".")
-            )
-        return "\n\n".join(parts)
+from .._shared import caveats
+from .._shared.decode import Found, Stored
+from .._shared.lines import counted, print_json, print_unreadable, printable, short, where
+from .._shared.tally import OTHERS, Group, Tally, group_for, total
+from ._claims import label
+from ._plan import Change, Left, Plan
+from ._rows import Row
 
 
-def _section(title: str, fields: dict[str, Group]) -> str:
+class Verb(NamedTuple):
+    done: str
+    planned: str
+
+
+CHANGE, RESTORE = Verb("changed", "would change"), Verb("restored", "would restore")
+
+
+def _shown(stored: Stored) -> str:
+    return short(" ".join(map(str, stored[:2])))
+
+
+def _how_to_settle(pattern: str) -> str:
+    quoted = printable(shlex.quote(pattern))
+    return f"    To change them: --field {quoted}\n    To leave them:  --except {quoted}"
+
+
+def section(title: str, fields: dict[str, Group], more: Callable[[str], str] | None = None) -> str:
     lines = [f"{title}."]
     for name, group in fields.items():
         amount = f"{counted(group.count, 'value')} in {counted(group.threads, 'thread')}"
         lines += [f"  {short(name)}: {amount}", *(f"    {one}" for one in group.examples)]
+        if more and name != OTHERS:
+            lines.append(more(name))
     return "\n".join(lines)
+
+
+class Summary:
+    def __init__(self, verb: Verb, write: bool, as_json: bool) -> None:
+        self.tally, self.write = Tally(), write
+        self._verb, self._as_json = verb, as_json
+        self._changed: dict[str, dict[str, Group]] = defaultdict(dict)  # by how, and by field
+        self._left: dict[str, dict[str, Group]] = defaultdict(dict)  # by why, and by field
+        self._reasons_with_options: set[str] = set()
+
+    @property
+    def _change(self) -> str:
+        return self._verb.done if self.write else self._verb.planned
+
+    def add(self, plan: Plan, zone: ZoneInfo | None) -> None:
+        row = plan.decoded.row
+        for path, problem in plan.problems:
+            location = self.tally.count_unreadable(row, path, problem)
+            if self._as_json:
+                print_unreadable(problem, location)
+        for found, outcome in zip(plan.decoded.found, plan.outcomes, strict=True):
+            if isinstance(outcome, Change | Left):
+                self._count(row, found, outcome)
+                if self._as_json:
+                    print_json(row, row.source, found, self._about(found, outcome, zone))
+
+    def _count(self, row: Row, found: Found, outcome: Change | Left) -> None:
+        field = label(found.path, found.setting)
+        if isinstance(outcome, Left) or not self.write:
+            group_for(self.tally.fields, field).add(row.thread)
+        if isinstance(outcome, Change):
+            group = group_for(self._changed[outcome.how], field)
+        else:
+            group = group_for(self._left[outcome.why], outcome.pattern or field)
+            if outcome.pattern:
+                self._reasons_with_options.add(outcome.why)
+        if group.add(row.thread):
+            becomes = f" -> {_shown(outcome.new)}" if isinstance(outcome, Change) else ""
+            group.examples.append(f"{where(row, found.path)} = {_shown(found.stored)}{becomes}")
+
+    def _about(
+        self, found: Found, outcome: Change | Left, zone: ZoneInfo | None
+    ) -> dict[str, object]:
+        about: dict[str, object]
+        if isinstance(outcome, Left):
+            about = {"zone": zone and zone.key, "outcome": "left", "reason": outcome.why}
+            return about | ({"pattern": outcome.pattern} if outcome.pattern else {})
+        text, key, fold = (*outcome.new, None, None)[:3]
+        about = {"zone": key, "outcome": self._change, "new_value": text, "fold": fold}
+        return about | dict(zip(("old_zone", "old_fold"), found.stored[1:], strict=False))
+
+    def text(self, complete: bool, remarks: list[str], if_nothing_remains: str) -> str:
+        changed, left = (sum(map(total, kind.values())) for kind in (self._changed, self._left))
+        change, leave = self._change.capitalize(), "Left" if self.write else "Would leave"
+        extent = caveats.extent(self.tally)
+        head = f"{change} {counted(changed, 'value')} in {extent}. {leave} {left:,}."
+        is_whole = complete and not self.tally.unreadable
+        parts = [head if is_whole else f"INCOMPLETE: {head}"]
+        parts += [section(f"{change}: {how}", fields) for how, fields in self._changed.items()]
+        for why, fields in self._left.items():
+            options = _how_to_settle if why in self._reasons_with_options else None
+            parts.append(section(f"{leave}: {why}", fields, options))
+        parts += remarks
+        if changed and not self.write:
+            parts.append("Nothing was written. Take a backup, and run again with --write.")
+        elif left:
+            parts.append("--json lists every value. docs/migration.md says what to do about each.")
+        elif is_whole:
+            parts.append(if_nothing_remains)
+        return "\n\n".join(parts)

@@ -1,22 +1,32 @@
 """The migration's command line."""
 
 import argparse
+import functools
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from zoneinfo import ZoneInfo
 
-from ..audit import _command
-from ..audit.database import Database
-from ..audit.sqlite import SQLite
-from . import _sqlite
-from ._batches import Migration
-from ._plan import Planner
-from ._rows import Rows
-from ._summary import Summary
+from .._shared import command, sqlite
+from .._shared.database import Session
+from .._shared.scope import Scope, ZoneOf
+from .._shared.selection import Selection
+from ._jobs import Migrate, Undo
+from ._logged import Logged
+from ._sqlite import connect_to_write
+
+_NOT_WITH_UNDO = {
+    "zone": "--zone",
+    "zones": "--zones",
+    "field": "--field",
+    "excepted": "--except",
+    "drifted": "--drifted",
+    "replace_zone": "--replace-zone",
+    "log": "--log",
+}
 
 
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _command.parser(
+    parser = command.parser(
         "migrate",
         "Give the datetimes in a LangGraph checkpoint database their zones back, as ZoneSerializer "
         "would have stored them. Without --write, it only shows what it would do.",
@@ -27,42 +37,51 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         choices=["keep_wall", "keep_instant"],
         help="mend a value whose offset its zone has at another time of year; needs --field",
     )
+    parser.add_argument(
+        "--replace-zone",
+        metavar="OLD",
+        action="append",
+        default=[],
+        help="give values stored with this key their thread's zone; repeatable; needs --field",
+    )
     parser.add_argument("--write", action="store_true", help="change the database")
+    parser.add_argument("--log", metavar="FILE", help="append each change here before it is made")
+    parser.add_argument("--undo", metavar="FILE", help="take back the changes in this log")
     args = parser.parse_args(argv)
-    if args.zone is None and args.zones is None:
+    if args.undo is not None:
+        for name, option in _NOT_WITH_UNDO.items():
+            if getattr(args, name) not in (None, []):
+                parser.error(f"--undo goes by its log alone, so leave out {option}")
+    elif args.zone is None and args.zones is None:
         parser.error("a zone is never guessed, so give --zone KEY or --zones FILE")
     if args.drifted and not args.field:
         parser.error("--drifted changes a value's time, so name its field with --field")
+    if args.replace_zone and not args.field:
+        parser.error("--replace-zone changes a stored zone, so name its field with --field")
+    if not all(key.strip() for key in args.replace_zone):
+        parser.error("--replace-zone needs a key, such as America/Chicago")
     return args
 
 
-def _connect_to_write(given: str, copy: bool) -> AbstractContextManager[Database]:
-    file = _command.sqlite_file(given)
-    return _command.connect(given, copy) if file is None else _sqlite.connect_to_write(file)
-
-
-def _rows(database: Database, write: bool) -> Rows:
-    if isinstance(database, SQLite):
-        return _sqlite.SQLiteRows(database)
-    from ._postgres import PostgreSQLRows  # only here: SQLite needs no driver
-
-    return PostgreSQLRows(database, write)
-
-
-def _migrate(
-    args: argparse.Namespace, database: Database, thread: str | None, summary: Summary
-) -> bool:
-    planner = Planner(summary.selection, args.drifted)
-    with _command.progress(summary, partial(database.count, thread, True)) as count:
-        migration = Migration(_rows(database, args.write), planner, summary, count, args.write)
-        if thread is None:
-            migration.all_threads()
-            return True
-        return migration.one_thread(thread)
+def _connect(write: bool, given: str, copy: bool) -> AbstractContextManager[Session]:
+    if (file := command.sqlite_file(given)) is not None:
+        if write:
+            return connect_to_write(file)
+        return sqlite.open_read_only(file, sqlite.SQLiteSession, copy)
+    with command.importing_the_driver():
+        from .._shared import postgres
+    return postgres.open_read_only(given.strip(), postgres.PostgreSQLSession)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
-    connect = _connect_to_write if args.write else _command.connect
-    new_summary = partial(Summary, write=args.write)
-    return _command.Command("migration", args, new_summary, partial(_migrate, args), connect).run()
+    read_log = functools.cache(Logged)  # once for all attempts, since it may be a pipe
+
+    def new_job(zone: ZoneInfo | None, zone_of: ZoneOf | None) -> Migrate | Undo:
+        if args.undo is not None:
+            return Undo(args, read_log(args.undo))
+        selection = Selection(args.field, args.excepted, exact_positions=True)
+        return Migrate(args, Scope(selection, zone, zone_of))
+
+    connect = functools.partial(_connect, args.write)
+    return command.Command("migration", args, connect, new_job, writes=args.write).run()

@@ -11,10 +11,8 @@ def _key() -> bytes:
     return os.fsencode(os.environ.get("LANGGRAPH_AES_KEY", ""))
 
 
-def decrypt(cipher: str, data: bytes) -> tuple[bytes, int]:
+def decrypt(data: bytes) -> tuple[bytes, int]:
     """The plain bytes, and the AES mode that they were encrypted in."""
-    if cipher != "aes":
-        raise Unreadable("encrypted with an unknown cipher")
     if not _key():
         raise Unreadable("encrypted, and LANGGRAPH_AES_KEY is not set")
     if len(_key()) not in (16, 24, 32):

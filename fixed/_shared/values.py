@@ -1,9 +1,11 @@
 """Turn stored rows into the values of channels, and search those."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
-from .decode import Search, Unreadable
+from .database import Unreadable
+from .decode import Search, Setting
 
 # Channel, wire type, and the content or why there is none. The channel is None where a whole
 # checkpoint was unreadable.
@@ -29,8 +31,15 @@ def values_in(channel: str | None, kind: str | None, content: Any) -> list[Value
     return values
 
 
-def search_values(values: Iterable[Value], source: str, search: Search) -> Search:
-    search.source = source
+@functools.lru_cache(maxsize=256)
+def _setting(namespace: str) -> Setting:
+    """A namespace such as `plan:1f0a…|2|ask:77c2…` numbers a node's further calls."""
+    parts = [part for part in namespace.split("|") if part and not part.isdigit()]
+    return Setting(callers=tuple(part.partition(":")[0] for part in parts))
+
+
+def search_values(values: Iterable[Value], source: str, namespace: str, search: Search) -> Search:
+    search.source, setting = source, _setting(namespace)
     for channel, kind, content in values:
         if type(content) is Unreadable:
             search.problems.append((() if channel is None else (channel,), str(content)))
@@ -38,8 +47,12 @@ def search_values(values: Iterable[Value], source: str, search: Search) -> Searc
         if content is None and not search.meets_every_path:
             continue
         search.json_wire = kind != "msgpack" and str(kind).startswith("json")
+        search.setting = setting if source == "state" else setting.of_write(content)
+        if type(content) is list and source == "state":
+            search.lists.append(str(channel))
         try:
             search.visit(content, (channel,))
         except SHAPE_ERRORS:
             search.problems.append(((channel,), UNEXPECTED))
+    search.setting = setting
     return search

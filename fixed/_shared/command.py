@@ -22,18 +22,21 @@ from contextlib import (
 )
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, NoReturn, TypeVar
+from typing import Generic, NoReturn, Protocol, TypeVar
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 from ..containment import ContainmentError
-from . import sqlite, zones
-from ._tally import Tally, printable
-from .database import AuditError, Database, FileChanged
+from . import zones
+from .database import AuditError, FileChanged, Session
+from .lines import printable
+from .scope import ZoneOf
+from .selection import Selection
+from .tally import Tally
 from .zone_table import ZoneTable
 
-T = TypeVar("T", bound=Tally)
-_ZoneOf = Callable[[str], ZoneInfo | None]
+S = TypeVar("S", bound=Session)
+S_contra = TypeVar("S_contra", bound=Session, contravariant=True)
 NO_SUSPECTS, SUSPECTS, UNREADABLE = 0, 1, 2
 _ATTEMPTS = 20  # at a SQLite file that keeps changing
 _ADDRESS = re.compile(r"://|:\S+@|\b(host|dbname|user|password)\s*=")
@@ -69,6 +72,9 @@ def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
     repeatable = partial(made.add_argument, action="append", default=[])
     repeatable("--thread", metavar="ID", help="only this thread; repeatable")
     repeatable("--field", metavar="PATTERN", help="only this path, as in 'plan[*].at'; repeatable")
+    repeatable(
+        "--except", metavar="PATTERN", dest="excepted", help="not this path; wins over --field"
+    )
     made.add_argument("--json", action="store_true", help="print a JSON line for each suspect")
     return made
 
@@ -86,24 +92,24 @@ def sqlite_file(given: str) -> str | None:
     return None
 
 
-def connect(given: str, copy: bool) -> AbstractContextManager[Database]:
-    if (file := sqlite_file(given)) is not None:
-        return sqlite.connect(file, copy=copy)
+@contextmanager
+def importing_the_driver() -> Iterator[None]:
     try:
-        from . import postgres
+        yield
     except ImportError:
         raise AuditError(
             "PostgreSQL needs its driver: pip install 'psycopg[binary]', or this package's "
             "[postgres] extra"
         ) from None
-    return postgres.connect(given.strip())
 
 
 @contextmanager
-def progress(tally: Tally, total: Callable[[], int]) -> Iterator[Callable[[str], None]]:
+def progress(
+    tally: Tally, total: Callable[[], int], as_json: bool
+) -> Iterator[Callable[[str], None]]:
     """Yield the function that counts one checkpoint of a thread."""
     bar = None
-    if sys.stderr.isatty() and not (tally.as_json and sys.stdout.isatty()):  # it tears the lines
+    if sys.stderr.isatty() and not (as_json and sys.stdout.isatty()):  # it tears the lines
         from tqdm import tqdm  # only here: importing it takes as long as 1,000 checkpoints
 
         bar = tqdm(total=total(), unit=" checkpoints", leave=False)
@@ -119,7 +125,7 @@ def progress(tally: Tally, total: Callable[[], int]) -> Iterator[Callable[[str],
         yield count
 
 
-def _check_ids_match(table: ZoneTable, database: Database) -> None:
+def _check_ids_match(table: ZoneTable, database: Session) -> None:
     threads = [one for (one,) in database.rows("SELECT DISTINCT thread_id FROM checkpoints", [])]
     if threads and not any(map(table.get, threads)):
         raise AuditError(
@@ -128,15 +134,41 @@ def _check_ids_match(table: ZoneTable, database: Database) -> None:
         )
 
 
-@dataclass
-class Command(Generic[T]):
-    """`work` reads one thread, or all for None, and says whether it met a checkpoint."""
+def read_colons(selection: Selection, database: Session) -> None:
+    """Tell a channel whose name has a colon from a node's prefix, before any value is chosen."""
+    if any(one.node for one in selection.fields + selection.exceptions):
+        query = "SELECT DISTINCT channel FROM {writes} WHERE channel LIKE {mark}"
+        for (channel,) in database.rows(query, ["%:%"]):
+            selection.meet_channel(channel)
 
+
+def warn_of_idle_exceptions(selection: Selection) -> None:
+    for pattern in selection.idle_exceptions():
+        warnings.warn(f"--except: nothing is stored at {pattern.text!r}", stacklevel=1)
+
+
+class Job(Protocol[S_contra]):
+    """One attempt at a database."""
+
+    @property
+    def tally(self) -> Tally: ...
+
+    def work(self, database: S_contra, threads: list[str]) -> list[str]:
+        """Go through these threads, or through all. Return those that the database lacks."""
+
+    def doubt(self) -> str | None:
+        """Why a run that read everything is still no answer."""
+
+    def summary(self, complete: bool) -> str: ...
+
+
+@dataclass
+class Command(Generic[S]):
     name: str
     args: argparse.Namespace
-    new_tally: Callable[[ZoneInfo | None, bool, _ZoneOf | None, list[str]], T]
-    work: Callable[[Database, str | None, T], bool]
-    connect: Callable[[str, bool], AbstractContextManager[Database]] = connect
+    connect: Callable[[str, bool], AbstractContextManager[S]]  # given DB, and whether to copy it
+    new_job: Callable[[ZoneInfo | None, ZoneOf | None], Job[S]]
+    writes: bool = False
 
     def run(self) -> int:
         try:
@@ -159,29 +191,29 @@ class Command(Generic[T]):
         table = None if args.zones is None else stack.enter_context(closing(ZoneTable(args.zones)))
         for number in range(_ATTEMPTS):
             time.sleep(0.01 * number)
-            tally = self.new_tally(zone, args.json, table.get if table else None, args.field)
+            job = self.new_job(zone, table.get if table else None)
             with suppress(FileChanged):
-                failure = self._attempt(tally, table, copy=number > 0)  # a copy is quicker to take
+                failure = self._attempt(job, table, copy=number > 0)  # a copy is quicker to take
                 break
         else:
             raise AuditError("the file changed while it was read. Run again, or audit a backup")
+        tally = job.tally
         if tally.checkpoints.count or not failure:
-            print(tally.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
+            print(job.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
         sys.stdout.flush()
         if failure:
             return _complain(failure)
         return UNREADABLE if tally.unreadable else SUSPECTS if tally.fields else NO_SUSPECTS
 
-    def _attempt(self, tally: T, table: ZoneTable | None, copy: bool) -> str | None:
+    def _attempt(self, job: Job[S], table: ZoneTable | None, copy: bool) -> str | None:
         """Go through the database once, and return what kept that from being complete."""
+        tally = job.tally
         with _output_held_back(self._may_be_repeated()):
             try:
                 with self.connect(self.args.database, copy) as database:
                     tally.not_read = database.not_read
-                    threads = list(dict.fromkeys(self.args.thread)) or [None]
-                    empty = [one for one in threads if not self.work(database, one, tally)]
-                    if self.args.thread and empty:
-                        names = ", ".join(map(repr, empty))
+                    if missing := job.work(database, list(dict.fromkeys(self.args.thread))):
+                        names = ", ".join(map(repr, missing))
                         raise AuditError(f"this database has no thread {names}")
                     if table and tally.threads_without_zone >= tally.checkpoints.threads:
                         _check_ids_match(table, database)
@@ -189,11 +221,11 @@ class Command(Generic[T]):
                 raise
             except AuditError as error:
                 return str(error)
-        return tally.doubt()
+        return job.doubt()
 
     def _may_be_repeated(self) -> bool:
         """Only a SQLite file that is read without a lock can change under its reader."""
-        return self.connect is connect and sqlite_file(self.args.database) is not None
+        return not self.writes and sqlite_file(self.args.database) is not None
 
 
 @contextmanager

@@ -1,0 +1,81 @@
+"""What a summary says about all that its figures leave out, and what keeps it from an all-clear."""
+
+from . import zone_data
+from .lines import counted, printable, short
+from .scope import Scope
+from .selection import Selection
+from .tally import Group, Tally, total
+
+
+def extent(tally: Tally) -> str:
+    read = tally.checkpoints
+    return f"{counted(read.count, 'checkpoint')} of {counted(read.threads, 'thread')}"
+
+
+def unknown_fields(selection: Selection) -> str | None:
+    if not (unknown := sorted(selection.unknown())):
+        return None
+    return (
+        f"--field: nothing is stored at {', '.join(map(repr, unknown))}. "
+        "Spell the path as a summary without --field does"
+    )
+
+
+def doubt(tally: Tally, scope: Scope) -> str | None:
+    """Why a run that read everything is still no answer."""
+    if unknown := unknown_fields(scope.selection):
+        return unknown
+    if (utc := tally.utc_without_zone).count:
+        return (
+            f"a UTC value in a chosen field may be a lost zone, and --zones gives no zone for "
+            f"{counted(utc.threads, 'thread')} with one ({'; '.join(utc.examples)}). "
+            "List each, with the zone UTC if it has no other"
+        )
+    return None
+
+
+def unreadable(tally: Tally) -> list[str]:
+    paragraphs = []
+    for problem, group in tally.unreadable.items():
+        head = f"Could not read {counted(group.count, 'value')}: {printable(problem)}"
+        paragraphs.append("\n    ".join([head, *group.examples]))
+    return paragraphs
+
+
+def not_read(tally: Tally) -> list[str]:
+    places = short(", ".join(tally.not_read))
+    return [f"Not read, though it may hold checkpoints: {places}."] if places else []
+
+
+def _left_out(option: str, fields: dict[str, Group]) -> list[str]:
+    if not fields:
+        return []
+    head = f"Left out by {option}: {counted(total(fields), 'suspect')}."
+    return [head, *(f"    {short(name)}: {group.count:,}" for name, group in fields.items())]
+
+
+def not_counted(tally: Tally, scope: Scope) -> list[str]:
+    """The paragraphs on what could not be read, and on what was not looked at."""
+    paragraphs = unreadable(tally)
+    if tally.json_wire:
+        paragraphs.append(
+            f"Stored in the old `json` wire type: {counted(tally.json_wire, 'datetime')}. "
+            "Today's serializer reads each\nas None, suspect or not. "
+            "Take a suspect's text from --json."
+        )
+    lines = [
+        "UTC values were not counted, unless their zone is at UTC for part of the year."
+        if scope.has_zones
+        else "UTC values were not counted. For a zone such as London's, add --zone KEY.",
+        "Nor were naive ones, or datetimes stored as text, as by a pydantic field's "
+        "serializer. ZoneGuard finds those.",
+        zone_data.described(),
+    ]
+    if scope.zone_of:
+        threads = counted(tally.threads_without_zone, "thread")
+        lines.append(f"Not listed in --zones, so audited without a zone: {threads}.")
+    lines += _left_out("--field", tally.unnamed) + _left_out("--except", tally.excepted)
+    if tally.finished_calls:
+        calls = counted(tally.finished_calls, "checkpoint")
+        lines.append(f"Left out by --live: {calls} of finished subgraph calls.")
+    return [*paragraphs, "\n".join(lines + not_read(tally))]

@@ -1,0 +1,274 @@
+"""Find the datetimes in stored bytes. Nothing that the bytes name is imported or constructed."""
+
+import functools
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import ormsgpack
+
+from .cipher import decrypt
+from .database import Unreadable
+
+MAX_DEPTH = 200
+_REMEMBERED, _REMEMBERED_BYTES = 2000, 10_000
+_LONGEST_DATETIME = 5000  # bytes, with room for a zone key that is a file's path
+
+ValuePath = tuple[object, ...]  # a channel, and then the keys and positions that lead to a value
+# A datetime as stored: its ISO text, and then the zone key and the fold if it has them.
+Stored = tuple[str] | tuple[str, str, int]
+
+# The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
+POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
+_OVERWRITE = ormsgpack.packb("langgraph.types") + ormsgpack.packb("Overwrite")
+
+
+class Ext:
+    """An extension, left unopened so that only `Search` recurses, and only to its limit."""
+
+    __slots__ = ("code", "content", "data")
+
+    def __init__(self, code: int, data: bytes) -> None:
+        self.code, self.data = code, data
+        self.content: Any = None  # once `Search` has opened it
+
+
+class Setting(NamedTuple):
+    """What a path alone does not tell about a value's place."""
+
+    callers: tuple[str, ...] = ()  # the nodes that called its subgraph, outermost first
+    sent_to: str | None = None  # the node whose Send holds it
+    overwritten: bool = False  # its write is an Overwrite
+    by_id: bool = False  # its write looks like a dict of items, and not like one item
+
+    def of_write(self, content: Any) -> "Setting":
+        return Setting(self.callers, None, overwrites(content), _is_by_id(content))
+
+
+PLAIN = Setting()
+
+
+@dataclass(slots=True)
+class Found:
+    path: ValuePath
+    text: str
+    value: datetime
+    type: str
+    zone_stored: bool  # packed as in XBSTACK's workaround, or written by a fixed serializer
+    json_wire: bool
+    zone_unusable: bool = False  # it has a zone key that cannot be loaded, or that no longer fits
+    stored_as: Ext | None = None
+    stored: Stored = ("",)
+    packed: bool = False  # the zone stands beside it
+    setting: Setting = PLAIN
+
+    @property
+    def key(self) -> str | None:
+        return self.stored[1] if len(self.stored) == 3 else None
+
+
+_BRANCHES = frozenset({dict, list, tuple, Ext})
+
+
+def _unpack(data: bytes) -> Any:
+    try:
+        return ormsgpack.unpackb(data, ext_hook=Ext, option=ormsgpack.OPT_NON_STR_KEYS)
+    except ValueError as error:
+        deep = "recursion" in str(error).lower()
+        raise Unreadable(f"nested deeper than {MAX_DEPTH} levels" if deep else "corrupt") from None
+
+
+def load(kind: str | None, data: bytes | None) -> Any:
+    """Plain containers, with `Ext` in place of objects."""
+    if kind == "msgpack":
+        return _unpack(data or b"")
+    whole_name = str(kind)
+    kind, _, wrapping = whole_name.partition("+")
+    if kind in ("null", "empty", "bytes", "bytearray"):
+        return None
+    if kind == "pickle":
+        raise Unreadable("pickled, and the audit never unpickles")
+    if kind not in ("msgpack", "json") or wrapping not in ("", "aes"):
+        raise Unreadable(f"unknown wire type {whole_name[:40]!r}")
+    if wrapping:
+        return load(kind, decrypt(data or b"")[0])
+    try:
+        return json.loads(data or b"")
+    except ValueError:
+        raise Unreadable("corrupt") from None
+    except RecursionError:
+        raise Unreadable(f"nested deeper than {MAX_DEPTH} levels") from None
+
+
+def overwrites(value: Any) -> bool:
+    """Whether a write replaces a channel's value in place of adding to it."""
+    if type(value) is Ext:
+        return value.data.startswith(_OVERWRITE, 1)  # the first byte counts the items
+    return type(value) is dict and (
+        list(value) == ["__overwrite__"]
+        or (value.get("type") == "__overwrite__" and "value" in value)
+    )
+
+
+def _is_by_id(content: Any) -> bool:
+    """Whether it is a dict of nothing but datetimes, or of nothing but containers and objects."""
+    if type(content) is not dict or not _BRANCHES.issuperset(map(type, content.values())):
+        return False
+    return len({type(one) is Ext and one.code == METHOD for one in content.values()}) == 1
+
+
+def _zone_or_none(key: str) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(key)
+    except Exception:  # a path, a folder and a file that is no zone each raise another error
+        return None
+
+
+def _is_packed(fields: dict[Any, Any]) -> bool:
+    """Whether this is the dict of XBSTACK's workaround, with a zone that can be loaded."""
+    key = fields.get("zone")
+    return type(key) is str and "fold" in fields and _zone_or_none(key) is not None
+
+
+def _comes_back(value: datetime, key: str, fold: Any) -> bool:
+    """Whether ZoneSerializer attaches this stored zone when it reads the value."""
+    zone = _zone_or_none(key)
+    if zone is None or type(fold) is not int or fold not in (0, 1):
+        return False
+    return value.replace(tzinfo=zone, fold=fold).utcoffset() == value.utcoffset()
+
+
+@functools.lru_cache(maxsize=256)  # one value recurs in each checkpoint of its thread
+def _stored_datetime(data: bytes) -> tuple[Stored, datetime, str, bool] | None:
+    """Also its value and class, and whether it has a zone key that is unusable."""
+    with suppress(Unreadable, ValueError, TypeError):
+        module, name, text, method, *trailing = _unpack(data)
+        if method == "fromisoformat":
+            value = datetime.fromisoformat(text)
+            has_key = len(trailing) >= 2 and type(trailing[0]) is str
+            unusable = has_key and not _comes_back(value, *trailing[:2])
+            stored = (text, *trailing[:2]) if has_key and type(trailing[1]) is int else (text,)
+            return stored, value, ".".join((module, name)), unusable
+    return None
+
+
+class Search:
+    """Collects datetimes, and the places it could not read. One bad place hides no other."""
+
+    __slots__ = ("empty", "found", "json_wire", "lists", "problems", "setting", "source")
+    meets_every_path = False  # True to be shown empty channels, and repeated objects, too
+
+    def __init__(self, empty: set[bytes] | None = None) -> None:
+        # Objects in lists that held nothing. A thread's messages recur in each of its checkpoints.
+        self.empty = set() if empty is None else empty
+        self.json_wire = False  # the wire type of the value that is being visited
+        self.source = "state"  # or "write", or "delta" for a DeltaChannel's earlier part
+        self.setting = PLAIN
+        self.found: list[Found] = []
+        self.lists: list[str] = []  # the channels whose state is a list
+        self.problems: list[tuple[ValuePath, str]] = []
+
+    def visit(self, value: Any, path: ValuePath, depth: int = 0, packed: bool = False) -> None:
+        kind = type(value)
+        if kind not in _BRANCHES:
+            return
+        try:
+            if depth > MAX_DEPTH:
+                raise Unreadable(f"nested deeper than {MAX_DEPTH} levels")
+            if kind is Ext:
+                self._extension(value, path, depth + 1, packed)
+            elif kind is not dict:
+                self._items(value, path, depth + 1)
+            elif "lc" in value and value.get("type") == "constructor":
+                self._envelope(value, path, depth + 1, packed)
+            else:
+                self._fields(value, path, depth + 1)
+        except Unreadable as problem:
+            self.problems.append((path, str(problem)))
+
+    def _items(self, items: Sequence[Any], path: ValuePath, depth: int) -> None:
+        empty = self.empty
+        for index, item in enumerate(items):
+            if type(item) is not Ext:
+                if type(item) in _BRANCHES:
+                    self.visit(item, (*path, index), depth)
+            elif item.data not in empty:
+                before = len(self.found), len(self.problems)
+                self.visit(item, (*path, index), depth)
+                fits = len(empty) < _REMEMBERED and len(item.data) < _REMEMBERED_BYTES
+                held_nothing = before == (len(self.found), len(self.problems))
+                if fits and held_nothing and not self.meets_every_path:
+                    empty.add(item.data)
+
+    def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:
+        is_input = path == ("__start__",)
+        for key, item in fields.items():
+            # An empty container holds nothing, and a message has several.
+            if type(item) in _BRANCHES and item:
+                if is_input:
+                    self.setting = self.setting.of_write(item)
+                packed = key == "instant" and _is_packed(fields)
+                self.visit(item, (*path, key), depth, packed)
+
+    def _extension(self, ext: Ext, path: ValuePath, depth: int, packed: bool) -> None:
+        is_short_call = ext.code == METHOD and len(ext.data) < _LONGEST_DATETIME
+        if is_short_call and (decoded := _stored_datetime(ext.data)):
+            stored, value, name, unusable = decoded
+            has_zone = packed or (len(stored) > 1 and not unusable)
+            found = Found(path, stored[0], value, name, has_zone, self.json_wire, unusable, ext)
+            return self._add(found, stored, packed)
+        if ext.code == NUMPY:
+            return
+        if ext.code == DELTA_SNAPSHOT:
+            ext.content = _unpack(ext.data)
+            return self.visit(ext.content, path, depth)
+        if not 0 <= ext.code <= LAST_OBJECT:
+            raise Unreadable(f"unknown msgpack extension {ext.code}")
+        items = ext.content = _unpack(ext.data)
+        if type(items) is not list or len(items) < 3:
+            raise Unreadable("corrupt")
+        payload = items[2]
+        if ext.code == METHOD and items[3:4] == ["fromisoformat"]:
+            self._datetime(payload, items[:2], path, packed)
+        elif type(payload) is dict:
+            self._fields(payload, path, depth)
+        elif ext.code == POSITIONAL and items[1] == "Send" and type(payload) is list:
+            self._send(dict(zip(("node", "arg", "timeout"), payload, strict=False)), path, depth)
+        else:
+            self.visit(payload, path, depth)
+
+    def _send(self, send: dict[str, Any], path: ValuePath, depth: int) -> None:
+        outside = self.setting
+        self.setting = outside._replace(sent_to=outside.sent_to or str(send.get("node")))
+        self.visit(send, path, depth)
+        self.setting = outside
+
+    def _envelope(
+        self, envelope: dict[Any, Any], path: ValuePath, depth: int, packed: bool
+    ) -> None:
+        """An object in the `json` wire type."""
+        args, names = envelope.get("args"), envelope.get("id")
+        if envelope.get("method") == "fromisoformat" and type(args) is list and args:
+            self._datetime(args[0], names if type(names) is list else [], path, packed)
+        else:
+            self.visit(args[0] if type(args) is list and len(args) == 1 else args, path, depth)
+            self.visit(envelope.get("kwargs"), path, depth)
+        rest = {key: item for key, item in envelope.items() if key not in ("args", "kwargs")}
+        self._fields(rest, path, depth)
+
+    def _datetime(self, text: Any, names: list[Any], path: ValuePath, packed: bool) -> None:
+        try:
+            value, name = datetime.fromisoformat(text), ".".join(names)
+        except (ValueError, TypeError):
+            if text == "NaT":  # pandas' missing value
+                return
+            raise Unreadable("corrupt") from None
+        self._add(Found(path, text, value, name, packed, self.json_wire), (text,), packed)
+
+    def _add(self, found: Found, stored: Stored, packed: bool) -> None:
+        found.stored, found.packed, found.setting = stored, packed, self.setting
+        self.found.append(found)

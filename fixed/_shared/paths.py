@@ -1,0 +1,119 @@
+"""Spell the way to a stored value, and tell what kind of place it leads to."""
+
+import functools
+import json
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
+
+from .decode import PLAIN, Setting, ValuePath
+
+ANY = ...  # the step that is spelled [*]
+SENDS = "__pregel_tasks"
+Steps = tuple[Hashable, ...]
+
+_STEP = re.compile(r'\[("(?:[^"\\]|\\.)*")\]|\[(-?\d+)\]|\[([*…]?)\]|\.([^.[]+)|(.+)', re.DOTALL)
+# The functional API's `__previous__` and a graph's single `__root__` hold state.
+_LANGGRAPHS_OWN = re.compile(r"(?!__previous__$|__root__$)(__\w+__|__pregel_\w+)")
+_WRAPPERS = {SENDS: "arg", "__interrupt__": "value"}
+
+
+def spell(path: ValuePath, fold_positions: bool) -> str:
+    text = str(path[0]) if path else "(whole checkpoint)"
+    for key in path[1:]:
+        if type(key) is str:
+            text += f".{key}" if key.isidentifier() else f"[{json.dumps(key, ensure_ascii=False)}]"
+        elif isinstance(key, int | float):
+            text += "[*]" if fold_positions else f"[{key}]"
+        else:
+            text += "[*]" if key is ANY else "[…]"
+    return text
+
+
+def dotted(path: ValuePath) -> str:
+    """Such as `plan.steps[0].at`, or `slots["two words"]`."""
+    return spell(path, fold_positions=False)
+
+
+def _is_input(path: ValuePath) -> bool:
+    """A graph's input is stored under __start__, and is a write to the channel that it names."""
+    return path[:1] == ("__start__",) and len(path) > 1 and type(path[1]) is str
+
+
+@functools.lru_cache(maxsize=1024)
+def folded(path: ValuePath) -> str:
+    """Such as `plan.steps[*].at`."""
+    return spell(path[1:] if _is_input(path) else path, fold_positions=True)
+
+
+def _step(match: re.Match[str]) -> Hashable:
+    quoted, position, star, name, _ = match.groups()
+    if quoted:
+        with suppress(ValueError):
+            return str(json.loads(quoted))
+    if position:
+        return int(position)
+    return ANY if star is not None else name or match[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def steps_of(spelling: str) -> Steps:
+    """The reverse of `spell`. Before checkpoint format 4, the Sends had another name."""
+    first, *rest = map(_step, _STEP.finditer(f".{spelling}"))
+    return SENDS if first == "pending_sends" else first, *rest
+
+
+def names_in(steps: Steps) -> Steps:
+    return tuple(step for step in steps if type(step) is str)
+
+
+def is_langgraphs_own(channel: Steps) -> bool:
+    return bool(_LANGGRAPHS_OWN.fullmatch(str(channel[0])))
+
+
+class Shape(Enum):
+    STATE = auto()
+    WRITE = auto()  # or an input. It has the shape that the channel's reducer takes
+    OWN = auto()  # in one of LangGraph's channels: a Send, an interrupt, a task's result
+
+
+class Spot(NamedTuple):
+    shape: Shape
+    channel: Steps  # several steps if its name has a dot, as it would be in a pattern
+    below: Steps
+    content: Steps  # `below`, without LangGraph's wrapping
+    setting: Setting
+
+    @property
+    def names(self) -> Steps:
+        return names_in(self.content)
+
+    @property
+    def spellings(self) -> list[Steps]:
+        """A Send stands alone in a write and in a list in a checkpoint, and is one place."""
+        if self.shape is not Shape.OWN:
+            return [self.channel + self.below, self.channel + self.content]
+        alone = _after_positions(self.below)
+        return [self.channel + self.below, self.channel + alone, (*self.channel, ANY, *alone)]
+
+
+def _after_positions(steps: Steps) -> Steps:
+    while steps and type(steps[0]) is int:
+        steps = steps[1:]
+    return steps
+
+
+@functools.lru_cache(maxsize=4096)
+def spot_at(path: ValuePath, source: str, setting: Setting = PLAIN) -> Spot:
+    is_write = source != "state" or _is_input(path)
+    path = path[1:] if _is_input(path) else path
+    channel, below = steps_of(str(path[0])), path[1:]
+    if is_langgraphs_own(channel):
+        content = _after_positions(below)
+        is_wrapped = content[:1] == (_WRAPPERS.get(str(channel[0])),)
+        return Spot(Shape.OWN, channel, below, content[1:] if is_wrapped else content, setting)
+    if setting.overwritten:  # it becomes the state as it is
+        return Spot(Shape.STATE, channel, below, below[1:], setting)
+    return Spot(Shape.WRITE if is_write else Shape.STATE, channel, below, below, setting)

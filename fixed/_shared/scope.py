@@ -1,0 +1,29 @@
+"""What the user asked about: which values, and in which zone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from .decode import Found
+from .selection import Selection
+
+ZoneOf = Callable[[str], ZoneInfo | None]
+
+
+class Scope(NamedTuple):
+    selection: Selection
+    zone: ZoneInfo | None = None
+    zone_of: ZoneOf | None = None  # gives each thread a zone of its own, in place of `zone`
+
+    @property
+    def has_zones(self) -> bool:
+        return bool(self.zone or self.zone_of)
+
+    def zone_for(self, thread: str) -> ZoneInfo | None:
+        return self.zone_of(thread) if self.zone_of else self.zone
+
+    def needs_a_zone(self, no_suspect: Found, zone: ZoneInfo | None) -> bool:
+        """In a chosen field, only the thread's zone can tell whether UTC is a lost zone."""
+        if zone or not self.zone_of or not self.selection.fields:
+            return False
+        return no_suspect.value.tzinfo is not None and not no_suspect.zone_stored

@@ -1,0 +1,158 @@
+"""All of `--field` and `--except`. One that no stored value has must not pass for a clean field."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .decode import PLAIN, Search, Setting, ValuePath
+from .paths import SENDS, Shape, Spot, spot_at, steps_of
+from .patterns import Likeness, Pattern
+
+
+class Selection:
+    """`takes` is as generous as the audit. The migration goes by `fields` and `exceptions`."""
+
+    def __init__(
+        self, patterns: Iterable[str], excepted: Iterable[str] = (), exact_positions: bool = False
+    ) -> None:
+        self._exact_positions = exact_positions
+        self.fields = [self._field(Pattern.parse(text)) for text in patterns]
+        self.exceptions = [Pattern.parse(text) for text in excepted]
+        self.patterns = [field.text for field in self.fields]
+        # Under their whole spelling
+        self.never_seen = {one.text for one in self.fields + self.exceptions}
+        self._seen_by_last_name: set[str] = set()
+        self._seen_in_its_writes: set[str] = set()
+        self._seen_under_another_path: set[str] = set()
+        self._seen_elsewhere_in_its_channel: set[str] = set()
+
+    def _field(self, pattern: Pattern) -> Pattern:
+        return pattern if self._exact_positions else pattern.at_any_position()
+
+    def meet_channel(self, name: str) -> None:
+        """A channel whose own name has a colon wins over a node."""
+        channel = steps_of(name)
+
+        def reread(pattern: Pattern) -> Pattern:
+            whole = Pattern.parse(pattern.text, with_node=False)
+            return whole if whole.steps[: len(channel)] == channel else pattern
+
+        self.fields = [self._field(reread(one)) for one in self.fields]
+        self.exceptions = [reread(one) for one in self.exceptions]
+
+    def _spot(self, path: ValuePath, source: str, setting: Setting) -> Spot:
+        spot = spot_at(path, source, setting)
+        if ":" in str(path[0]):
+            self.meet_channel(str(path[0]))
+        return spot
+
+    def _by_last_name(self, spot: Spot) -> list[Pattern]:
+        """The fields whose last name is enough here, because the shape is not the state's.
+
+        A write has the shape that its reducer takes, and a Send whatever its node takes.
+        """
+        if spot.channel == (SENDS,):
+            return [field for field in self.fields if field.reaches(spot)]
+        if spot.shape is Shape.WRITE or spot.setting.overwritten:
+            return [field for field in self.fields if field.is_on_channel(spot)]
+        return []
+
+    def excepts(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> bool:
+        if not self.exceptions:
+            return False
+        spot = self._spot(path, source, setting)
+        return any(is_excepted(spot, one) for one in self.exceptions)
+
+    def takes(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> bool:
+        if self.excepts(path, source, setting):
+            return False
+        if not self.fields:
+            return True
+        spot = self._spot(path, source, setting)
+        if any(field.covers(spot) for field in self.fields):
+            return True
+        return any(
+            field.last_name in spot.channel + spot.below for field in self._by_last_name(spot)
+        )
+
+    def may_lie_in(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> bool:
+        """Whether an unreadable value at this path could hide a chosen one."""
+        if path in ((), ("__start__",), ("metadata",)):
+            return True
+        if self.excepts(path, source, setting):
+            return False
+        spot = self._spot(path, source, setting)
+        if not self.fields or any(field.leads_through(spot) for field in self.fields):
+            return True
+        is_send = spot.channel == (SENDS,)  # whose node may be just as unreadable
+        return is_send or bool(self._by_last_name(spot))
+
+    def note(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> None:
+        spot = self._spot(path, source, setting)
+        for pattern in self.fields + self.exceptions:
+            if pattern.text in self.never_seen:
+                self._note(pattern, spot, ends_in_last_name=path[-1] == pattern.last_name)
+
+    def _note(self, pattern: Pattern, spot: Spot, ends_in_last_name: bool) -> None:
+        # A field may be one that only Sends have. An exception would protect nothing there.
+        is_sent = spot.channel == (SENDS,) and pattern in self.fields and pattern.reaches(spot)
+        sent = spot._replace(channel=(), below=spot.content, shape=Shape.STATE)
+        if pattern.ends_at(spot) and pattern.names_state and pattern.takes_a_name_for_an_id(spot):
+            self._seen_in_its_writes.add(pattern.text)
+        elif pattern.ends_at(spot) or (is_sent and pattern.ends_at(sent)):
+            self.never_seen.remove(pattern.text)
+        elif not ends_in_last_name:
+            return
+        elif spot.shape is Shape.WRITE and pattern.likeness(spot) >= Likeness.END:
+            self._seen_in_its_writes.add(pattern.text)
+        elif pattern in self._by_last_name(spot):
+            self._seen_by_last_name.add(pattern.text)
+        elif not pattern.leads_through(spot):
+            self._seen_under_another_path.add(pattern.text)
+            if spot.shape is Shape.STATE and pattern.is_on_channel(spot):
+                self._seen_elsewhere_in_its_channel.add(pattern.text)
+
+    def _unmatched(self) -> set[str]:
+        """A last name vouches for its pattern, unless another path with it suggests a typo."""
+        vouched_for = self._seen_by_last_name - self._seen_under_another_path
+        vouched_for |= self._seen_in_its_writes - self._seen_elsewhere_in_its_channel
+        return self.never_seen - vouched_for
+
+    def unknown(self) -> set[str]:
+        """The fields at which nothing is stored."""
+        return self._unmatched().intersection(self.patterns)
+
+    def idle_exceptions(self) -> list[Pattern]:
+        return [one for one in self.exceptions if one.text in self._unmatched()]
+
+
+def is_excepted(spot: Spot, exception: Pattern) -> bool:
+    if exception.covers(spot):
+        return True
+    if spot.shape is not Shape.WRITE or exception.has_position:
+        return False
+    return exception.likeness(spot) >= (Likeness.WHOLE if spot.names else Likeness.END)
+
+
+class NotingSearch(Search):
+    """Also tells a selection of every path that it meets, whatever is stored there."""
+
+    meets_every_path = True
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__()
+        self._selection = selection
+
+    def _note(self, path: ValuePath) -> None:
+        if self._selection.never_seen:
+            self._selection.note(path, self.source, self.setting)
+
+    def visit(self, value: Any, path: ValuePath, depth: int = 0, packed: bool = False) -> None:
+        self._note(path)
+        if type(value) is list and value:
+            self._note((*path, 0))
+        super().visit(value, path, depth, packed)
+
+    def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:
+        for key in fields:
+            self._note((*path, key))
+        super()._fields(fields, path, depth)

@@ -1,0 +1,68 @@
+"""What both commands count. Only counts and a few examples stay in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .decode import ValuePath
+from .lines import Place, short, where
+
+EXAMPLES = 3
+MOST_GROUPS = 30
+OTHERS = "(others)"
+
+
+@dataclass
+class Group:
+    count: int = 0
+    misfits: int = 0
+    threads: int = 0
+    last_thread: str | None = None
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, thread: str) -> bool:
+        """Count one, and say whether to show it: the first of each of the first few threads."""
+        self.count += 1
+        if thread == self.last_thread:  # threads arrive in order
+            return False
+        self.threads, self.last_thread = self.threads + 1, thread
+        return len(self.examples) < EXAMPLES
+
+
+def group_for(groups: dict[str, Group], name: str) -> Group:
+    if name not in groups and len(groups) >= MOST_GROUPS:
+        name = OTHERS
+    return groups.get(name) or groups.setdefault(name, Group())
+
+
+def total(groups: dict[str, Group]) -> int:
+    return sum(group.count for group in groups.values())
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.checkpoints = Group()
+        self.fields: dict[str, Group] = {}  # the suspects that remain
+        self.unreadable: dict[str, Group] = {}
+        self.json_wire = 0
+        self.utc_without_zone = Group()  # in a chosen field, where only a zone can tell
+        # What was left out
+        self.not_read: Sequence[str] = ()
+        self.finished_calls = self.threads_without_zone = 0
+        self.unnamed: dict[str, Group] = {}
+        self.excepted: dict[str, Group] = {}
+
+    @property
+    def outside_selection(self) -> int:
+        return total(self.unnamed) + total(self.excepted)
+
+    def count_unreadable(self, place: Place, path: ValuePath, problem: str) -> str:
+        """Return where it is."""
+        group = group_for(self.unreadable, problem)
+        example = where(place, path) + (f", checkpoint {short(place.id)}" if place.id else "")
+        if group.add(place.thread):
+            group.examples.append(example)
+        return example
+
+    def count_utc_without_zone(self, place: Place, path: ValuePath) -> None:
+        if self.utc_without_zone.add(place.thread):
+            self.utc_without_zone.examples.append(where(place, path))

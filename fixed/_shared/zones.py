@@ -1,0 +1,114 @@
+"""Which datetimes are suspects, and how one stands to a zone that the user named."""
+
+import functools
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+from ..containment import ContainmentError, Policy, recover
+from . import zone_data
+from .decode import Found
+
+YEARS_AHEAD = _YEARS_BACK = 2
+_DAY = timedelta(days=1)
+_WAYS_OUT: tuple[Policy, ...] = ("keep_instant", "keep_wall")
+
+
+class Fit(StrEnum):
+    FITS = "fits"
+    DRIFTED = "drifted"  # the zone had its offset in that year, or in the two before
+    OTHER_OFFSET = "other offset"
+    DISPUTED = "disputed"  # between the system's zone data and the tzdata package
+
+
+def named(key: str) -> ZoneInfo:
+    """Read the key as `recover` does, so that it is forgiven and refused in the same way."""
+    zone = recover(datetime(2000, 1, 1, tzinfo=UTC), key, on_mismatch="keep_wall").tzinfo
+    assert isinstance(zone, ZoneInfo)
+    return zone
+
+
+@functools.lru_cache(maxsize=8192)
+def _changes(zone: ZoneInfo, year: int) -> dict[date, set[timedelta | None]]:
+    """The days of a year on which the offset changes, with the offsets on both sides."""
+    days = [
+        datetime(year, 1, 1, tzinfo=zone) + _DAY * n for n in range(366 if year < 9999 else 364)
+    ]
+    pairs = ((day.date(), {day.utcoffset(), (day + _DAY).utcoffset()}) for day in days)
+    return {day: offsets for day, offsets in pairs if len(offsets) > 1}
+
+
+def is_seasonal(value: datetime, zone: ZoneInfo) -> bool:
+    """Whether the zone has the value's offset for part of the value's year."""
+    return any(value.utcoffset() in sides for sides in _changes(zone, value.year).values())
+
+
+@functools.lru_cache(maxsize=8192)
+def _recent_offsets(zone: ZoneInfo, year: int) -> set[timedelta | None]:
+    """The years before count, because a zone can give up an offset for good."""
+    years = range(max(year - _YEARS_BACK, 1), year + 1)
+    offsets = {datetime(year, 1, 1, tzinfo=zone).utcoffset()}
+    return offsets.union(*(sides for one in years for sides in _changes(zone, one).values()))
+
+
+def _by_one_source(value: datetime, zone: ZoneInfo) -> tuple[Fit, list[timedelta | None]]:
+    """Also the zone's offsets at the value's wall clock and at its instant."""
+    offsets = [value.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1)]
+    if value.utcoffset() in offsets:
+        return Fit.FITS, offsets
+    with suppress(OverflowError):
+        offsets.append(value.astimezone(zone).utcoffset())
+    had_it = value.utcoffset() in _recent_offsets(zone, value.year)
+    return Fit.DRIFTED if had_it else Fit.OTHER_OFFSET, offsets
+
+
+@functools.lru_cache(maxsize=1024)  # one value recurs in many checkpoints
+def fit(text: str, zone: ZoneInfo) -> Fit:
+    """How an aware value stands to a zone. Both commands go by this alone."""
+    value = datetime.fromisoformat(text)
+    in_use = _by_one_source(value, zone)
+    return (
+        in_use[0] if in_use == _by_one_source(value, zone_data.in_package(zone)) else Fit.DISPUTED
+    )
+
+
+def is_suspect(found: Found, zone: ZoneInfo | None) -> bool:
+    offset = found.value.utcoffset()
+    if found.zone_stored or offset is None:
+        return False
+    if offset or found.zone_unusable:
+        return True
+    return zone is not None and is_seasonal(found.value, zone)
+
+
+@functools.lru_cache(maxsize=1024)
+def goes_wrong_on(text: str, zone: ZoneInfo) -> str | None:
+    """The first day after the value's own on which the zone has another offset at that hour."""
+    value = datetime.fromisoformat(text)
+    for year in range(value.year, min(value.year + YEARS_AHEAD, 9999) + 1):
+        for change in _changes(zone, year):
+            for day in (change, change + _DAY):
+                later = datetime.combine(day, value.time(), zone)
+                if day > value.date() and later.utcoffset() != value.utcoffset():
+                    return day.isoformat()
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def assess(text: str, zone: ZoneInfo) -> dict[str, object]:
+    """For the audit's JSON. `fits`, and what `recover` gives, go by the zone data in use."""
+    fits = _by_one_source(datetime.fromisoformat(text), zone)[0] is Fit.FITS
+    about: dict[str, object] = {"zone": zone.key, "fits": fits, "recovered": None}
+    try:
+        if fits:
+            local = recover(text, zone)
+            about |= {"recovered": local.isoformat(), "fold": local.fold}
+            about["goes_wrong_on"] = goes_wrong_on(text, zone)
+        else:
+            about |= {way: recover(text, zone, on_mismatch=way).isoformat() for way in _WAYS_OUT}
+    except ContainmentError as error:
+        about["refused"] = str(error)
+    if fit(text, zone) in (Fit.OTHER_OFFSET, Fit.DISPUTED):
+        about["standing"] = fit(text, zone)
+    return about

@@ -1,0 +1,74 @@
+"""The datetimes in a row, and the rows of a thread that hold any."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._shared import cipher
+from .._shared.database import Unreadable
+from .._shared.decode import Found, Search, Setting, ValuePath, load
+from .._shared.values import search_values, values_in
+from ._rows import OVERHEAD, Row
+from ._spill import Spool
+
+
+@dataclass(slots=True)
+class Opened:
+    """What it takes to pack a row again."""
+
+    plain: bytes
+    content: Any
+    aes_mode: int | None
+
+
+@dataclass(slots=True)
+class Decoded:
+    row: Row
+    found: list[Found]
+    problems: list[tuple[ValuePath, str]]
+    setting: Setting
+    opened: Opened | None = None
+
+    @property
+    def weight(self) -> int:
+        return self.row.weight + OVERHEAD * len(self.found)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without `opened`, which may be decrypted, and nested more deeply than pickle allows."""
+        return Decoded, (self.row, self.found, self.problems, self.setting)
+
+
+def decode(row: Row, search: Search) -> Decoded:
+    kind, data, aes_mode, opened = row.kind, row.data or b"", None, None
+    try:
+        if kind == "msgpack+aes":
+            kind, (data, aes_mode) = "msgpack", cipher.decrypt(data)
+        content = load(kind, data)
+        values, opened = values_in(row.channel, kind, content), Opened(data, content, aes_mode)
+    except Unreadable as problem:
+        values = [(row.channel, kind, problem)]
+    search_values(values, row.source, row.namespace, search)
+    return Decoded(row, search.found, search.problems, search.setting, opened)
+
+
+@dataclass
+class Thread:
+    id: str
+    checkpoints: int = 0
+    weight: int = 0
+    rows: Spool[Decoded] = field(default_factory=Spool)
+    lists: set[str] = field(default_factory=set)  # the channels whose state is a list
+
+    def add(self, row: Row, search: Search | None) -> None:
+        self.checkpoints += row.table == "checkpoints" and row.channel is None
+        self.weight += row.weight
+        if search is None:
+            return
+        decoded = decode(row, search)
+        self.lists.update(search.lists)
+        if decoded.found or decoded.problems:
+            self.rows.add(decoded, decoded.weight)
+            self.weight += OVERHEAD * len(decoded.found)
+
+    def values(self) -> Iterator[tuple[Row, Found]]:
+        return ((decoded.row, found) for decoded in self.rows for found in decoded.found)

@@ -1,0 +1,208 @@
+"""The migration and its undoing. They share the reading, the batches and the replacing."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache, partial
+
+from .._shared import caveats, command
+from .._shared.database import AuditError, Session
+from .._shared.decode import Search
+from .._shared.lines import counted
+from .._shared.scope import Scope
+from .._shared.selection import NotingSearch
+from .._shared.sqlite import SQLiteSession
+from .._shared.tally import Group, Tally, group_for
+from ._batches import Migration
+from ._claims import label
+from ._decoded import Thread, decode
+from ._judge import Rules
+from ._log import Log
+from ._logged import Logged
+from ._plan import Counted, Plan
+from ._rows import Rows, Threads
+from ._sqlite import SQLiteRows
+from ._summary import CHANGE, RESTORE, Summary, Verb, section
+from ._undo import Undoer
+
+
+def _rows(database: Session, write: bool) -> Rows:
+    if isinstance(database, SQLiteSession):
+        return SQLiteRows(database)
+    from ._postgres import PostgreSQLRows  # only here: SQLite needs no driver
+
+    return PostgreSQLRows(database, write)
+
+
+def _checkpoints(database: Session, threads: list[str]) -> int:
+    query = "SELECT count(*) FROM checkpoints"
+    if not threads:
+        return int(database.rows(query, [])[0][0])
+    return sum(int(database.rows(query + " WHERE thread_id = {mark}", [t])[0][0]) for t in threads)
+
+
+class _Job:
+    def __init__(self, args: argparse.Namespace, verb: Verb) -> None:
+        self._args = args
+        self._summary = Summary(verb, args.write, args.json)
+        self._not_written: list[str] = []
+
+    @property
+    def tally(self) -> Tally:
+        return self._summary.tally
+
+    def _go_through(self, database: Session, migration: Migration, threads: list[str]) -> list[str]:
+        total = partial(_checkpoints, database, threads)
+        with command.progress(self.tally, total, self._args.json) as self._count_checkpoint:
+            if not threads:
+                migration.all_threads()
+            return [thread for thread in threads if not migration.one_thread(thread)]
+
+    def report_thread(self, thread: str, checkpoints: int) -> None:
+        for _ in range(checkpoints):
+            self._count_checkpoint(thread)
+
+    def doubt(self) -> str | None:
+        if not self._not_written:
+            return None
+        more = len(self._not_written) - 1
+        return self._not_written[0] + (f". So it is with {more:,} more" if more else "")
+
+
+class Migrate(_Job):
+    def __init__(self, args: argparse.Namespace, scope: Scope) -> None:
+        super().__init__(args, CHANGE)
+        self._scope, self._selection = scope, scope.selection
+        replaced = frozenset(key.strip().lower() for key in args.replace_zone)
+        self._rules = Rules(scope, args.drifted, replaced)
+        self._other_keys: dict[str, Group] = {}
+        self._orphans = Group()
+        self._zone_for = lru_cache(maxsize=1)(scope.zone_for)
+
+    def work(self, database: Session, threads: list[str]) -> list[str]:
+        command.read_colons(self._selection, database)
+        rows, log = _rows(database, self._args.write), None
+        if self._args.write:
+            self._summary.write = self._has_no_typo(rows, threads)
+        if self._summary.write and self._args.log is not None:
+            log = Log(self._args.log)
+        migration = Migration(rows, self, self._summary.write, log, self._not_written)
+        missing = self._go_through(database, migration, threads)
+        if not self._typo():
+            command.warn_of_idle_exceptions(self._selection)
+        return missing
+
+    def _has_no_typo(self, rows: Rows, threads: list[str]) -> bool:
+        """Read until each pattern has been met, which is usually within the first thread."""
+        needed = {*self._selection.patterns, *self._vital_exceptions()}
+        parts: list[Threads] = [("=", thread) for thread in threads]
+        for part in parts or [None]:
+            with closing(rows.read(part)) as its_rows:
+                for row in its_rows:
+                    if needed.isdisjoint(self._selection.never_seen):
+                        return True
+                    decode(row, NotingSearch(self._selection))
+        return not self._typo()
+
+    def _vital_exceptions(self) -> list[str]:
+        """A typo in one would change what it was meant to protect. One thread may lack its path."""
+        on_state = [one.text for one in self._selection.exceptions if one.names_state]
+        return [] if self._args.thread else on_state
+
+    def _typo(self) -> str | None:
+        vital = self._vital_exceptions()
+        if idle := [one.text for one in self._selection.idle_exceptions() if one.text in vital]:
+            return (
+                f"--except: nothing is stored at {', '.join(map(repr, idle))}, so it would "
+                "protect nothing. Spell the path as a summary without --except does"
+            )
+        return caveats.unknown_fields(self._selection)
+
+    def searcher(self, thread: str) -> Callable[[], Search]:
+        empty: set[bytes] = set()
+        return lambda: (
+            NotingSearch(self._selection) if self._selection.never_seen else Search(empty)
+        )
+
+    def plans(self, thread: Thread) -> Iterator[Plan]:
+        return self._rules.plans(thread)
+
+    def report_thread(self, thread: str, checkpoints: int) -> None:
+        super().report_thread(thread, checkpoints)
+        if checkpoints and self._zone_for(thread) is None:
+            self.tally.threads_without_zone += 1
+
+    def report(self, plan: Plan) -> None:
+        row, tally = plan.decoded.row, self.tally
+        self._summary.add(plan, self._zone_for(row.thread))
+        for found, outcome in zip(plan.decoded.found, plan.outcomes, strict=True):
+            tally.json_wire += found.json_wire
+            if outcome is Counted.UNNAMED or outcome is Counted.EXCEPTED:
+                fields = tally.unnamed if outcome is Counted.UNNAMED else tally.excepted
+                group_for(fields, label(found.path, found.setting)).add(row.thread)
+            elif outcome is Counted.OTHER_KEY:
+                group_for(self._other_keys, str(found.key)).add(row.thread)
+            elif outcome is Counted.UTC_WITHOUT_ZONE:
+                tally.count_utc_without_zone(row, found.path)
+            elif outcome is Counted.ORPHAN:
+                self._orphans.add(row.thread)
+
+    def doubt(self) -> str | None:
+        return super().doubt() or self._typo() or caveats.doubt(self.tally, self._scope)
+
+    def summary(self, complete: bool) -> str:
+        remarks = caveats.not_counted(self.tally, self._scope)
+        if self._other_keys:
+            title = (
+                "Stored with another zone than their thread's, which only --replace-zone changes"
+            )
+            remarks.insert(0, section(title, self._other_keys))
+        if (orphans := self._orphans).count:
+            remarks.append(
+                f"Left out, because no graph can read them: {counted(orphans.count, 'suspect')} "
+                f"in {counted(orphans.threads, 'thread')} with no checkpoint and no zone."
+            )
+        is_narrowed = self._selection.fields or self._selection.exceptions
+        done = "No suspect remains in those fields." if is_narrowed else "No suspect remains."
+        return self._summary.text(complete, remarks, done)
+
+
+class Undo(_Job):
+    def __init__(self, args: argparse.Namespace, logged: Logged) -> None:
+        super().__init__(args, RESTORE)
+        self._logged = logged
+        self._met_a_logged_thread = False
+
+    def work(self, database: Session, threads: list[str]) -> list[str]:
+        rows = _rows(database, self._args.write)
+        migration = Migration(rows, self, self._args.write, None, self._not_written)
+        missing = self._go_through(database, migration, threads)
+        if self._logged.first_thread is not None and not self._met_a_logged_thread:
+            stored = (
+                database.rows("SELECT DISTINCT thread_id FROM checkpoints", []) if threads else []
+            )
+            if not any(self._logged.has(thread) for (thread,) in stored):
+                raise AuditError(
+                    "this database has none of the log's threads, such as "
+                    f"{self._logged.first_thread!r}. Is it another database's log?"
+                )
+        return missing
+
+    def searcher(self, thread: str) -> Callable[[], Search] | None:
+        if not self._logged.has(thread):
+            return None
+        self._met_a_logged_thread = True
+        return partial(Search, set())
+
+    def plans(self, thread: Thread) -> Iterator[Plan]:
+        return Undoer(self._logged, thread).plans()
+
+    def report(self, plan: Plan) -> None:
+        self._summary.add(plan, None)
+
+    def summary(self, complete: bool) -> str:
+        lines = ["A value that was computed from a changed one is not found."]
+        if self._logged.torn_lines:
+            lines.append(f"Cut short, and skipped: {counted(self._logged.torn_lines, 'line')}.")
+        remarks = [*caveats.unreadable(self.tally), "\n".join(lines + caveats.not_read(self.tally))]
+        return self._summary.text(complete, remarks, "No change of this log remains.")

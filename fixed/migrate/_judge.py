@@ -1,0 +1,154 @@
+"""Decide what becomes of each datetime of a thread that is to get its zone."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from .._shared import zone_data, zones
+from .._shared.decode import Found, Stored, ValuePath
+from .._shared.paths import Shape, spot_at
+from .._shared.scope import Scope
+from .._shared.zones import Fit
+from ..containment import ContainmentError, Policy, recover
+from ._choose import Choice, Chooser
+from ._claims import Claims, Says
+from ._decoded import Decoded, Thread
+from ._plan import Change, Counted, Left, Outcome, Plan, plan
+from ._rows import Row
+from ._spill import Index
+
+_GIVEN_ITS_ZONE = "given its zone, at the same instant and wall clock"
+_MENDED = "drifted, and mended by --drifted"
+_REPLACED = "given its thread's zone in place of another, at the same instant and wall clock"
+
+_JSON = Left("it is in the old json wire type")
+_OTHER_CLASS = Left("it is no plain datetime, but of a class such as pendulum's or pandas'")
+_HAS_A_KEY = Left("it is stored with a zone that cannot be loaded here, or that no longer fits")
+_NO_ZONE = Left("its thread has no zone")
+_UTC = Left("it is in UTC, perhaps on purpose. If it is a time on a clock, name it with --field")
+_DRIFTED = Left("it has drifted. Choose --drifted keep_wall or keep_instant, with --field")
+_OTHER_OFFSET = Left("its thread's zone does not use that offset")
+_DOES_NOT_FIT = Left(
+    "it does not fit its thread's zone. Choose --drifted keep_wall or keep_instant"
+)
+_DISPUTED = Left(
+    f"the system's zone data and the tzdata package disagree about it. {zone_data.HOW_TO_AGREE}"
+)
+_HELD_BACK = Left("it would move, and waits until each value that may be its copy is settled")
+_IN_DOUBT = "it may be a named value or a copy of one, or it may be another"
+
+
+@functools.lru_cache(maxsize=1024)  # one value recurs in each checkpoint of its thread
+def _in_zone(stored: Stored, zone: ZoneInfo, drifted: Policy | None) -> Change | Left | None:
+    text, key, is_replaced = stored[0], str(zone.key), len(stored) > 1
+    value, fit = datetime.fromisoformat(text), zones.fit(text, zone)
+    if fit is Fit.DISPUTED:
+        return _DISPUTED
+    if fit is Fit.OTHER_OFFSET and not is_replaced:
+        return _OTHER_OFFSET
+    with suppress(ContainmentError):
+        local = recover(value, zone, on_mismatch=drifted or "raise")
+        if fit is not Fit.FITS:
+            return Change((local.isoformat(), key, local.fold), _MENDED)
+        return Change((text, key, local.fold), _REPLACED if is_replaced else _GIVEN_ITS_ZONE)
+    return _DOES_NOT_FIT if is_replaced else _DRIFTED
+
+
+@dataclass
+class Rules:
+    scope: Scope
+    drifted: Policy | None
+    replaced_keys: frozenset[str]  # in lower case
+
+    @functools.cached_property
+    def claims(self) -> Claims:
+        return Claims(self.scope.selection)
+
+    def plans(self, thread: Thread) -> Iterator[Plan]:
+        return map(_Judge(self, thread).plan, thread.rows)
+
+
+class _Judge:
+    def __init__(self, rules: Rules, thread: Thread) -> None:
+        self._rules, self._thread, self._selection = rules, thread, rules.scope.selection
+        self._zone = rules.scope.zone_for(thread.id)
+        self._is_orphan = self._zone is None and not thread.checkpoints
+        self._chooser = Chooser(thread, self._zone, rules.claims)
+
+    def plan(self, decoded: Decoded) -> Plan:
+        outcomes = [self._outcome(decoded.row, found) for found in decoded.found]
+        problems = [one for one in decoded.problems if self._may_hide_a_value(decoded, one[0])]
+        return plan(decoded, outcomes, problems)
+
+    def _may_hide_a_value(self, decoded: Decoded, path: ValuePath) -> bool:
+        place = path, decoded.row.source, decoded.setting
+        if self._is_orphan:
+            return False
+        if self._selection.may_lie_in(*place):
+            return True
+        may_hold_a_copy = self._rules.claims.follows_copies and spot_at(*place).shape is Shape.OWN
+        return may_hold_a_copy and not self._selection.excepts(*place)
+
+    def _is_to_be_replaced(self, found: Found) -> bool:
+        return not found.packed and (found.key or "").lower() in self._rules.replaced_keys
+
+    def _is_candidate(self, found: Found) -> bool:
+        if zones.is_suspect(found, self._zone):
+            return True
+        if not self._is_to_be_replaced(found):
+            return False
+        zone = self._zone
+        return zone is None or found.key != zone.key or zones.fit(found.text, zone) is not Fit.FITS
+
+    def _outcome(self, row: Row, found: Found) -> Outcome:
+        if not self._is_candidate(found):
+            return None if self._is_orphan else self._remark(row, found)
+        if self._is_orphan:
+            return Counted.ORPHAN
+        choice = self._chooser.choose(row, found)
+        if choice is Choice.EXCEPTED or (choice is Choice.UNNAMED and not self._selection.fields):
+            return Counted.EXCEPTED
+        if choice is Choice.UNNAMED:
+            return Counted.UNNAMED
+        if choice is Choice.IN_DOUBT and self._zone:
+            claim = self._chooser.claim(row, found)
+            return Left(_IN_DOUBT, self._rules.claims.pattern_that_settles(found.path, claim))
+        outcome = self._of_chosen(found)
+        is_move = isinstance(outcome, Change) and outcome.how != _GIVEN_ITS_ZONE
+        return _HELD_BACK if is_move and self._texts_in_doubt.get(found.text) else outcome
+
+    def _remark(self, row: Row, found: Found) -> Counted | None:
+        """On a value that is no suspect."""
+        if self._rules.scope.needs_a_zone(found, self._zone):
+            is_chosen = self._chooser.choose(row, found) is Choice.CHOSEN
+            return Counted.UTC_WITHOUT_ZONE if is_chosen else None
+        if self._zone and found.key not in (None, self._zone.key) and not found.packed:
+            is_named = self._chooser.claim(row, found).says is Says.NAMED
+            return Counted.OTHER_KEY if is_named else None
+        return None
+
+    def _of_chosen(self, found: Found) -> Outcome:
+        if found.json_wire:
+            return _JSON
+        if found.type != "datetime.datetime":
+            return _OTHER_CLASS
+        # The key may be right, and only this machine's zone data old.
+        if found.zone_unusable and not self._is_to_be_replaced(found):
+            return _HAS_A_KEY
+        if self._zone is None:
+            return _NO_ZONE
+        if not found.value.utcoffset() and not self._selection.fields:
+            return _UTC
+        return _in_zone(found.stored, self._zone, self._rules.drifted)
+
+    @functools.cached_property
+    def _texts_in_doubt(self) -> Index:
+        """If their originals moved, the next run would no longer see the doubt."""
+        texts = Index()
+        for row, found in self._thread.values():
+            if self._is_candidate(found) and self._chooser.choose(row, found) is Choice.IN_DOUBT:
+                texts.put(found.text)
+        return texts

@@ -1,0 +1,63 @@
+"""The file of `--undo`, sorted by thread in a temporary database."""
+
+import marshal
+import os
+import sqlite3
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from operator import attrgetter
+
+from .._shared.database import AuditError
+from .._shared.text_files import Refused, lines_of
+from ._log_format import Entry, Torn, parse
+
+_LONGEST_LINE = 20_000_000
+_AT_ONCE = 1000  # entries
+
+
+class Logged:
+    """The whole file is read first, so that one that is no log is refused before any change."""
+
+    def __init__(self, path: str) -> None:
+        self.torn_lines = 0
+        self.first_thread: str | None = None
+        self._table = sqlite3.connect("")
+        weakref.finalize(self, self._table.close)
+        self._table.execute("CREATE TABLE parts (thread, entries)")
+        try:
+            with open(os.path.expanduser(path), "rb") as file:
+                parts = self._parts(self._entries(lines_of(file, _LONGEST_LINE)))
+                self._table.executemany("INSERT INTO parts VALUES (?, ?)", parts)
+            self._table.execute("CREATE INDEX by_thread ON parts (thread)")
+        except (Refused, OSError, UnicodeError, sqlite3.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise AuditError(f"--undo {path}: {cause}") from None
+
+    def _entries(self, lines: Iterable[str]) -> Iterator[Entry]:
+        for number, line in enumerate(lines, 1):
+            try:
+                if entry := parse(line):
+                    yield entry
+            except Torn:
+                self.torn_lines += 1
+            except Refused as refusal:
+                raise Refused(f"line {number} {refusal}") from None
+
+    def _parts(self, entries: Iterable[Entry]) -> Iterator[tuple[str, bytes]]:
+        for thread, its_entries in groupby(entries, attrgetter("thread")):
+            if self.first_thread is None:
+                self.first_thread = thread
+            plain = map(tuple, its_entries)
+            while part := list(islice(plain, _AT_ONCE)):
+                yield ascii(thread), marshal.dumps(part)
+
+    def has(self, thread: str) -> bool:
+        query = "SELECT 1 FROM parts WHERE thread = ?"
+        return self._table.execute(query, [ascii(thread)]).fetchone() is not None
+
+    def entries(self, thread: str) -> Iterator[Entry]:
+        """In the order of the file."""
+        query = "SELECT entries FROM parts WHERE thread = ? ORDER BY rowid"
+        for (part,) in self._table.execute(query, [ascii(thread)]):
+            yield from map(Entry._make, marshal.loads(part))
