@@ -92,6 +92,13 @@ def before_first_write(before_each_write):
     return lambda act: before_each_write(lambda: next(once, False) and act())
 
 
+@pytest.fixture
+def everything_on_disk(monkeypatch):
+    """As in a very large thread."""
+    monkeypatch.setattr("fixed.migrate._spill.MOST_BYTES", 0)
+    monkeypatch.setattr("fixed.migrate._spill.MOST_KEYS", 3)
+
+
 def store(db, value, name="1"):
     graph = chain(lambda _: {}).compile(db.saver)
     graph.invoke({"value": value}, thread(name))

@@ -100,7 +100,7 @@ class Selection:
             self._seen_in_its_writes.add(pattern.text)
         elif pattern.ends_at(spot) or (is_sent and pattern.ends_at(sent)):
             self.never_seen.remove(pattern.text)
-        elif not ends_in_last_name:
+        elif not ends_in_last_name or not pattern.names_state:
             return
         elif spot.shape is Shape.WRITE and pattern.likeness(spot) >= Likeness.END:
             self._seen_in_its_writes.add(pattern.text)

@@ -76,12 +76,16 @@ class _Texts:
         here, around = _namespace(row), (self._index.get("named", key) for key in keys)
         return any(one is not None and one[: len(here)] != here for one in around)
 
-    def add_sibling(self, claim: Claim) -> None:
-        self._index.put("sibling", claim.spot.channel, claim.spot.names)
+    def add_names(self, claim: Claim) -> None:
+        is_named = claim.says is Says.NAMED
+        self._index.put("names", is_named, claim.spot.channel, claim.spot.names)
 
     def is_sibling(self, claim: Claim) -> bool:
-        """Whether the state of its channel has a value of these very names, which is not named."""
-        return bool(self._index.get("sibling", claim.spot.channel, claim.spot.names))
+        """Whether the state of its channel has these very names, and only at unnamed paths."""
+        names = claim.spot.channel, claim.spot.names
+        return bool(
+            self._index.get("names", False, *names) and not self._index.get("names", True, *names)
+        )
 
 
 class Chooser:
@@ -116,6 +120,8 @@ class Chooser:
         texts = _Texts()
         for row, found, claim in self._claimed():
             in_state = claim.spot.shape is Shape.STATE
+            if in_state and claim.in_named_channel:
+                texts.add_names(claim)
             if claim.says is Says.NAMED:
                 texts.add_named(row, found)
                 if in_state:
@@ -125,7 +131,6 @@ class Chooser:
                 texts.add(("other at", row.namespace, claim.spot.channel), found)
                 if in_state and claim.in_named_channel:
                     texts.add("other in named channel", found)
-                    texts.add_sibling(claim)
         # A DeltaChannel keeps its state in writes, and a pending write is about to be state.
         for row, found, claim in self._claimed():
             if claim.says is Says.OPEN and claim.spot.shape is Shape.WRITE:
