@@ -99,6 +99,11 @@ def everything_on_disk(monkeypatch):
     monkeypatch.setattr("fixed.migrate._spill.MOST_KEYS", 3)
 
 
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "changes.jsonl"
+
+
 def store(db, value, name="1"):
     graph = chain(lambda _: {}).compile(db.saver)
     graph.invoke({"value": value}, thread(name))

@@ -3,6 +3,9 @@
 import inspect
 import json
 import pkgutil
+import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from helpers import REPEATED, ROOT, facets
@@ -27,6 +30,22 @@ def test_every_public_name_still_takes_its_parameters(samples):
                 parameters = list(inspect.signature(found.__base__).parameters.values())
             assert [one.name for one in parameters[: len(released)]] == released, name
             assert all(one.default is not one.empty for one in parameters[len(released) :]), name
+
+
+def dump(file):
+    with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as connection:
+        return list(connection.iterdump())
+
+
+def test_the_migrations_json_lines_are_still_what_it_prints_and_can_be_undone(migrate, tmp_path):
+    samples = SAMPLES.with_name("93a1de0")
+    file = shutil.copy(samples / "before.sqlite", tmp_path)
+    options = ("--zone", "America/New_York", "--field", "value", "--drifted", "keep_wall")
+    printed = migrate(file, *options, "--write", "--json")[1]
+    assert list(map(json.dumps, printed)) == (samples / "changes.jsonl").read_text().splitlines()
+    assert dump(file) == dump(samples / "migrated.sqlite")
+    assert migrate(file, "--undo", samples / "changes.jsonl", "--write")[0] == 0
+    assert dump(file) == dump(samples / "before.sqlite")
 
 
 def test_zone_serializers_bytes_open_and_are_still_what_it_writes():

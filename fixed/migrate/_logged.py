@@ -22,7 +22,7 @@ class Logged:
     def __init__(self, path: str) -> None:
         self.torn_lines = 0
         self.first_thread: str | None = None
-        self._table = sqlite3.connect("")
+        self._table = sqlite3.connect("", check_same_thread=False)  # any thread may collect it
         weakref.finalize(self, self._table.close)
         self._table.execute("CREATE TABLE parts (thread, entries)")
         try:
