@@ -89,7 +89,7 @@ class ZoneGuard(JsonPlusSerializer):
         return stored
 
     def _lost(self, obj: Any, stored: tuple[str, bytes]) -> dict[_Steps, datetime]:
-        if stored[0] == "pickle" or not _at_risk_in(obj, (), {}):  # a pickle keeps any zone
+        if not _at_risk_in(obj, (), {}):
             return {}
         lost = _compare(obj, self.loads_typed(stored))
         return {place: value for steps, value in lost for place in _places(obj, steps)}
@@ -216,13 +216,13 @@ def _is_packed(value: Any) -> bool:
 
 def _identity(value: datetime) -> tuple[str, object]:
     """What must come back. With a zone, the offset in the text tells the two folds apart."""
-    return datetime.isoformat(value), _key(value.tzinfo) if value.tzinfo else value.fold
+    return datetime.isoformat(value), _key(value.tzinfo) or _has_zone_or_fold(value)
 
 
 def _identities_in(restored: Any) -> set[tuple[str, object]]:
     found: set[tuple[str, object]] = set()
     for _, part in _walk(restored, (), {}):
-        if isinstance(part, datetime) and _has_zone_or_fold(part):
+        if isinstance(part, datetime):
             found.add(_identity(part))
         elif _is_packed(part) and isinstance(part["zone"], str):
             found.add((str(part["instant"]).replace(" ", "T"), part["zone"]))

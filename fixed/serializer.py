@@ -5,7 +5,7 @@
 The stock serializer loses both (https://github.com/langchain-ai/langgraph/issues/8826). This is an
 application-level measure, not an upstream fix. It stores the zone key and the fold after the ISO
 text, where the stock serializer ignores them, so it can be added to a running system and taken out
-again. Every other value gets the stock bytes.
+again. Every other value gets the stock bytes, with whatever the application has patched in.
 
 Copy this file as it is (Python 3.10+, langgraph-checkpoint 2.0.22+). MIT licence.
 """
@@ -13,11 +13,13 @@ Copy this file as it is (Python 3.10+, langgraph-checkpoint 2.0.22+). MIT licenc
 import functools
 import importlib.util
 import logging
+import pickle
 import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from types import FunctionType
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -77,6 +79,8 @@ class ZoneSerializer(JsonPlusSerializer):
                 )
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        if _writer_is_patched():
+            return _with_zones_if_safe(obj, theirs=super().dumps_typed(obj))
         kind, data = _writer.JsonPlusSerializer.dumps_typed(self, obj)
         if kind == "json" and b"fromisoformat" in data:  # a fallback of releases up to 2.1.2
             _warn_lost("a datetime in a value that only the stock json writer takes")
@@ -127,6 +131,12 @@ def _edit_extensions(data: bytes, edit: Callable[[int, bytes], tuple[int, bytes]
 
 def _encode(obj: Any) -> Any:
     """What to store for an object that msgpack has no type for."""
+    if _is_stock(jsonplus._msgpack_default):
+        return _encode_with_zone(obj)
+    return _encode_as_patched(obj)
+
+
+def _encode_with_zone(obj: Any) -> Any:
     if isinstance(obj, datetime):
         zone = obj.tzinfo
         if type(obj) in _PLAIN_DATETIME and isinstance(zone, ZoneInfo) and zone.key:
@@ -135,9 +145,7 @@ def _encode(obj: Any) -> Any:
             return _with_trailing_items(obj, None)
         if _has_zone_or_fold(obj):
             _warn_lost(f"a {_name(obj)} whose tzinfo is a {_name(zone)}")
-    if getattr(jsonplus._msgpack_default, "__globals__", None) is jsonplus.__dict__:
-        return _stock_encode(obj)
-    return _encode_as_patched(obj)
+    return _stock_encode(obj)
 
 
 def _with_trailing_items(value: datetime, key: str | None) -> ormsgpack.Ext:
@@ -174,6 +182,61 @@ def _has_zone_or_fold(value: datetime) -> bool:
         return True
 
 
+# Writing beside an application's patches, which decide what is stored
+
+
+def _is_stock(function: Any) -> bool:
+    """A proxy, as tracing libraries make, has its function's attributes, but not its type."""
+    return type(function) is FunctionType and function.__code__.co_filename == _STOCK_FILE
+
+
+def _writer_is_patched() -> bool:
+    """At every write, because a patch can come at any time."""
+    theirs: Any = jsonplus
+    return not (
+        _is_stock(JsonPlusSerializer.dumps_typed)
+        and _is_stock(theirs._msgpack_enc)
+        and theirs._option == _writer._option
+        and theirs.ormsgpack is ormsgpack
+        and getattr(theirs, "pickle", pickle) is pickle
+    )
+
+
+def _warn_patched() -> None:
+    _warn_once(
+        "A patch of LangGraph's serializer changes what is stored, so ZoneSerializer stores the "
+        "patch's bytes, and zones are lost. To get both, move the patch into a subclass of "
+        "ZoneSerializer, whose dumps_typed and loads_typed call super()."
+    )
+
+
+def _with_zones_if_safe(obj: Any, theirs: tuple[str, bytes]) -> tuple[str, bytes]:
+    """Our bytes replace a patched writer's only if the zones are all that sets them apart."""
+    if theirs[0] == "pickle" or obj is None or isinstance(obj, bytes | bytearray):
+        return theirs  # a pickle keeps any zone, and the others have none
+    try:
+        ours = _writer._msgpack_enc(obj)
+        if not _WITH_TRAILING_ITEMS.search(ours):
+            return theirs
+        if theirs == ("msgpack", _edit_datetimes(ours, _without_trailing_items)):
+            return "msgpack", ours
+    except Exception:  # only the patch can store it
+        if theirs[0] == "msgpack" and _is_msgpack_without_a_datetime(theirs[1]):
+            return theirs
+    _warn_patched()
+    return theirs
+
+
+def _is_msgpack_without_a_datetime(data: bytes) -> bool:
+    with suppress(ValueError):
+        return _edit_extensions(data, lambda *same: same) == data and _MODULE_AND_CLASS not in data
+    return False
+
+
+def _without_trailing_items(data: bytes) -> bytes:
+    return ormsgpack.packb(ormsgpack.unpackb(data)[:4])
+
+
 def _encode_as_patched(obj: Any) -> Any:
     """An application that has replaced `_msgpack_default` decides what is stored.
 
@@ -181,10 +244,10 @@ def _encode_as_patched(obj: Any) -> Any:
     datetimes, encode the object again, and take nothing from that but their zones.
     """
     theirs = jsonplus._msgpack_default(obj)
-    if isinstance(obj, datetime) or not isinstance(theirs, ormsgpack.Ext):
-        return theirs
-    stored = ormsgpack.packb(theirs)
+    stored = ormsgpack.packb(theirs) if isinstance(theirs, ormsgpack.Ext) else b""
     if _MODULE_AND_CLASS not in stored:
+        if isinstance(obj, datetime) and _has_zone_or_fold(obj):
+            _warn_patched()
         return theirs
     with suppress(Exception):
         ours: deque[bytes] = deque()
@@ -198,7 +261,7 @@ def _encode_as_patched(obj: Any) -> Any:
                 raise ValueError("another datetime")
             return ours.popleft()
 
-        _edit_datetimes(ormsgpack.packb(_stock_encode(obj)), note)
+        _edit_datetimes(ormsgpack.packb(_encode_with_zone(obj)), note)
         return ormsgpack.unpackb(_edit_datetimes(stored, with_its_zone), ext_hook=ormsgpack.Ext)
     _warn_lost(f"a datetime inside a {_name(obj)}")
     return theirs
@@ -264,10 +327,13 @@ try:
     _writer: Any = importlib.util.module_from_spec(_spec)
     _spec.loader.exec_module(_writer)
     _stock_encode, _writer._msgpack_default = _writer._msgpack_default, _encode
-    # That leans on private names, so prove that a nested datetime keeps its fold.
-    _nested = {_PLAIN_DATETIME[0](2026, 11, 1, 1, 30, fold=1)}
-    if not ZoneSerializer().loads_typed(ZoneSerializer().dumps_typed(_nested)).pop().fold:
-        raise ValueError("a round trip lost the fold")
+    _STOCK_FILE: str = _stock_encode.__code__.co_filename
+    # That leans on private names, so prove that a nested datetime keeps its fold. Beside a patch
+    # it need not, and each write is compared.
+    if not _writer_is_patched() and _is_stock(jsonplus._msgpack_default):
+        _nested = {_PLAIN_DATETIME[0](2026, 11, 1, 1, 30, fold=1)}
+        if not ZoneSerializer().loads_typed(ZoneSerializer().dumps_typed(_nested)).pop().fold:
+            raise ValueError("a round trip lost the fold")
 except Exception as error:
     raise UnsupportedReleaseError(
         f"ZoneSerializer does not work with this langgraph-checkpoint ({error}). "
