@@ -348,6 +348,9 @@ def _list_keys(_search_path: object) -> None:
 _WELL_FORMED = re.compile(r"(?!localtime$|posixrules$)[\w+-]+(/[\w+-]+)*", re.ASCII | re.IGNORECASE)
 
 
+_OFFSET = re.compile(r"\(?(utc?|gmt|z)? ?[-+\u2212\u00b1] ?\d+([:.,]\d+)*\)?")
+
+
 def _zone(key: object, field: str) -> ZoneInfo:
     if not isinstance(key, str):
         raise ContainmentError(f"{field}: expected an IANA key as text, got {_show(key)}.")
@@ -374,6 +377,8 @@ def _why_no_zone(wanted: str, is_own_zone: bool) -> str:
     use_a_key = "Use an IANA key such as 'America/New_York'"
     if wanted.startswith(("/", ".", "~")) or ".." in wanted or "\\" in wanted:
         return f"looks like a path. {use_a_key}"
+    if _OFFSET.fullmatch(wanted):  # no hint: the sign of Etc/GMT-5 is the other way round
+        return f"is an offset, and an offset is not a zone. {use_a_key}"
     if not _KEYS:
         _list_keys.cache_clear()
         return "cannot be looked up: this machine has no zone data. Run: pip install tzdata"

@@ -51,6 +51,15 @@ def with_zones(db, audit, tmp_path):
         "+---+---+\n| thread_id | zone |\n|:--|---|\n| 007 | America/New_York |\n| 7 | NULL |\n"
         "| zoë | Europe/London |\n+---+---+\n",
         f"{CLEAN}7,\\N\n",
+        *(
+            CLEAN.replace(",zone", f",{name}")
+            for name in ("timezone", "time_zone", "timeZone", "tz")
+        ),
+        CLEAN.replace(",zone", ",Time Zone") * 2,
+        "tz,thread_id,zone,timezone\nUTC,007,America/New_York,UTC\nUTC,zoë,Europe/London,UTC\n",
+        "```markdown\n| thread_id | tz |\n|---|---|\n| 007 | America/New_York |\n"
+        "| zoë | Europe/London |\n```\n",
+        f"~~~\n{CLEAN}~~~",
     ],
     ids=[
         "clean",
@@ -63,6 +72,7 @@ def with_zones(db, audit, tmp_path):
         "psql",
         "box",
         "COPY",
+        *("timezone", "time_zone", "timeZone", "tz", "two exports", "zone wins", "fence", "tildes"),
     ],
 )
 def test_a_table_reads_alike_however_it_was_saved(db, with_zones, table):
@@ -85,6 +95,14 @@ def test_a_table_reads_alike_however_it_was_saved(db, with_zones, table):
         (f'{CLEAN}"b,Asia/Tokyo\nc,Asia/Tokyo\n', "line 5: unexpected end"),
         (CLEAN.encode("cp1252"), "line 3: .* not UTF-8"),
         ("thread_id,zone,Zone\n", "line 1 has .* twice"),
+        ("thread_id,tz,timeZone\n", "line 1 has the columns 'tz' and 'timeZone'"),
+        (
+            f"{CLEAN}a,Eastern Standard Time\nb,Pacific Time (US & Canada)\n"
+            "c,Eastern Standard Time",
+            r"line 4: .*'Eastern Standard Time'.* \(2 rows\); line 5: .*'Pacific .* \(1 row\)\.$",
+        ),
+        (CLEAN + "".join(f"{n},Mars/{n}\n" for n in range(99)), "'Mars/19' [^;]* only to line 24,"),
+        (f"{CLEAN}b,GMT-5\n", "line 4: zone: 'GMT-5' is an offset"),
         ("thread_id,zone\n", "no row"),
         ("007,America/New_York\n", "none of its first 100 lines is a header"),
         ("", "none of its first"),

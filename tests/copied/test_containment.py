@@ -400,12 +400,16 @@ def test_a_key_that_loads_is_a_zone_though_its_folder_is_a_link(tmp_path):
         ("Asia/Mumbai", "not a known"),
         ("Europe/Munich", "not a known"),
         ("Etc/GMT+15", "not a known"),
+        *((one, "an offset is not a zone") for one in ("GMT-5", "UTC+2", "-05:00", "+0530")),
+        *((one, "an offset is not a zone") for one in ("utc \u22123:30", "(GMT+01:00)")),
     ],
 )
 def test_only_a_slip_of_the_keyboard_gets_a_suggestion(zone, says):
     with pytest.raises(ContainmentError, match=says) as error:
         unpack(GOOD | {"zone": zone})
     assert "Did you mean" not in str(error.value)
+    with pytest.raises(ContainmentError, match=says):
+        recover(MORNING, zone)
 
 
 @pytest.mark.parametrize("key", ["EST", " mst"])
