@@ -102,6 +102,11 @@ class Sweep(TypedDict):
     forms: dict[SweepForm, Tally]
 
 
+class Unzoned(TypedDict):
+    cases: int
+    changed: dict[str, Attempted]  # those that did not come back as they were sent
+
+
 Tests = TypedDict(
     "Tests",
     {
@@ -168,6 +173,8 @@ Facts = TypedDict(
         "reminder_packed": list[str],
         # sweep
         "sweep": Sweep,
+        # unzoned
+        "unzoned": Unzoned,
         # upstream_tests
         "tests": Tests,
         # wire
@@ -194,6 +201,7 @@ class Request(TypedDict, total=False):
     tzdata: str  # a folder with another release of the zone rules
     every_form: bool  # of the grid, for the report. The judge needs fewer
     forms: list[SweepForm]  # of the sweep
+    every_year: bool  # adds generated values to the sweep
     # upstream_tests
     sdist: str
     test_files: list[str]

@@ -63,7 +63,30 @@ A_NEW_METHOD = [
         '"zoned" if _zone_items(obj) else "fromisoformat", *',
     )
 ]
+FIXED_OFFSET = "    if zone is None and value.fold:"
+A_ZONE_BY_ITS_NAME = [
+    (
+        FIXED_OFFSET,
+        "    if isinstance(zone, timezone) and zone.tzname(None) == 'CET':\n"
+        f"        return ('CET', 0)\n{FIXED_OFFSET}",
+    )
+]
+A_ZONE_BY_ITS_OFFSET = [
+    (
+        FIXED_OFFSET,
+        "    if zone == timezone(timedelta(hours=5.5)):\n"
+        f"        return ('Asia/Kolkata', 0)\n{FIXED_OFFSET}",
+    )
+]
+
+
+def no_zone_when(condition):
+    return [("if type(value) is not datetime:", f"if type(value) is not datetime or {condition}:")]
+
+
 FIXES = {
+    "names and late years": A_ZONE_BY_ITS_NAME + no_zone_when("value.year > 2100"),
+    "offsets and one year": A_ZONE_BY_ITS_OFFSET + no_zone_when("value.year == 1582"),
     "only the key": [*NO_FOLD, ("fold=fold", f"fold={DERIVED_FOLD}")],
     "no fold": NO_FOLD + IMPORTS_LANGGRAPH_LATE,
     "only in its tests": [
@@ -84,6 +107,8 @@ THE_BUG = ["the bug", "every transition", "same behaviour"]
 FAILS = {
     BASE: THE_BUG,
     "only the key": [],
+    "names and late years": ["every transition", "no new failure"],
+    "offsets and one year": ["every transition", "no new failure"],
     "no fold": [*THE_BUG, "no new noise", "a clean install", "its own tests"],
     "only in its tests": [
         "the bug",
@@ -134,6 +159,10 @@ def test_each_fix_fails_the_checks_that_it_should_and_holds_the_rest(judged, nam
     [
         ("no fold", "every transition", "fold=1"),
         ("no fold", "its own tests", "test_mine"),
+        ("names and late years", "every transition", "datetime(2101, "),
+        ("names and late years", "no new failure", "(CET, fold 0)"),
+        ("offsets and one year", "every transition", "datetime(1582, "),
+        ("offsets and one year", "no new failure", "(Asia/Kolkata, fold 0)"),
         ("a new format", "no new noise", "on reading old bytes, it warns UserWarning: no zone"),
         ("no fold", "a clean install", "-> str 2026"),
         ("only in its tests", "the bug", "LANGGRAPH_STRICT_MSGPACK=true, after a resume"),
@@ -176,7 +205,7 @@ def test_a_fix_whose_tests_did_not_run_has_no_check_that_held_for_them(judged):
     assert text.splitlines()[-1] == (
         f"`only the key`: passes all {len(checks.CHECKS) - 1} checks, but adds no tests. "
         f"It ran on Python {platform.python_version()}. **Not checked:** threads, other Python "
-        "versions, lint and types, and code outside the serializer."
+        "versions, lint and types, speed, and code outside the serializer."
     )
 
 
@@ -188,6 +217,10 @@ def test_failing_inputs_stand_apart_from_the_notes_and_above_the_verdict(judged)
     assert title.startswith("**Failing inputs**")
     assert len(failing.splitlines()) == len(FAILS["no fold"])
     assert verdict.startswith("`no fold`: fails 6 of 14 checks")
+    assert one_line(judged["names and late years"]) == (
+        "fails 2 of 13 checks (every transition; no new failure), "
+        "and adds no tests, which would be check 14"
+    )
 
 
 def test_a_patch_that_no_longer_applies_is_not_run(judged):
@@ -225,6 +258,7 @@ def test_no_check_holds_on_a_probe_that_tested_nothing(gathered, sound, monkeypa
     for check, subject in {
         "every transition": altered(sound, "sweep", sweep=sweep),
         "same behaviour": altered(sound, "own", answers=[]),
+        "no new failure": altered(sound, "own", unzoned={"cases": 0, "changed": {}}),
         "strict mode holds": altered(sound, "own", strict_mode=unreached),
         "a reader that lacks the zone": altered(sound, "old rules", zone=old_offset),
         "changed rules": altered(sound, "upgrade", zone=old_offset),

@@ -133,7 +133,20 @@ def no_new_failure(subject: Subject, evidence: Evidence) -> Check:
                 where = " in strict mode" if mode == "strict" else ""
                 failures.append((source, f"{outcome(trip)}{where}"))
     kinds = dict.fromkeys(inputs.EVERY[source] for source, _ in failures)
-    return _verdict(failures, "", ", ".join(kinds))
+    if failures:
+        return _verdict(failures, "", ", ".join(kinds))
+    return _verdict(_unzoned_failures(subject, evidence.baseline), "", "a value without a zone")
+
+
+def _unzoned_failures(subject: Subject, baseline: Subject) -> list[Failure]:
+    mine, of_base = (one.seen["own"].required["unzoned"] for one in (subject, baseline))
+    if not mine["cases"]:
+        raise Failed("the probe generated no value")
+    return [
+        (source, outcome(trip))
+        for source, trip in mine["changed"].items()
+        if source not in of_base["changed"] or _worse(trip, of_base["changed"][source])
+    ]
 
 
 @_check("no new noise")

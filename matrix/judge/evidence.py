@@ -132,7 +132,7 @@ class Trial(ExitStack):
         """Each subject writes its bytes. Return what every release must then write and read."""
         request: Request = {"write": [*inputs.EVERY, inputs.NEW_ZONE], "read_back": True}
         # `wire` is first, so that it also hears a warning that comes only once.
-        names = ("wire", "scripts", "behaviour", "strict_mode")
+        names = ("wire", "scripts", "behaviour", "unzoned", "strict_mode")
         self._look("write", lambda subject: {"own": _job(subject, request, *names)})
         self._look("old rules", self._under_old_rules)
         theirs = {one.label: _written(one.seen["own"], *inputs.STANDARD) for one in self.subjects}
@@ -160,7 +160,7 @@ class Trial(ExitStack):
         jobs: Jobs = {}
         if "grid" not in subject.seen:
             jobs["grid"] = partial(survey.probe_grid, subject.environment, server=self.server)
-        jobs["sweep"] = _job(subject, {"forms": ["raw datetime"]}, "sweep")
+        jobs["sweep"] = _job(subject, {"forms": ["raw datetime"], "every_year": True}, "sweep")
         sdist, baseline = subject.base.sdist, self._baselines[subject.base.version]
         jobs["tests"] = _job(subject, {"sdist": str(sdist)}, "upstream_tests")
         if subject.tree and (changed := sources.changed_tests(subject.tree, sdist)):

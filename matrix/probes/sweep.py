@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -13,6 +14,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from fixed.containment import pack, unpack
 
 from ..protocol import Facts, Request, SweepForm, Tally, kept
+from .support.generated import in_every_year
 from .support.values import Carrier, as_source, attempt, describe, through
 
 START, END = datetime(1970, 1, 1, tzinfo=UTC), datetime(2038, 1, 1, tzinfo=UTC)
@@ -94,8 +96,8 @@ def observe(request: Request) -> Iterator[Facts]:
     carriers = {form: carrier(form) for form in request.get("forms", get_args(SweepForm))}
     tallies = {form: Tally(failures=0, idle_folds=0) for form in carriers}
     count = 0
-    for key in keys:
-        values = list(cases(key))
+    generated = [list(in_every_year(keys))] if request.get("every_year") else []
+    for values in chain((list(cases(key)) for key in keys), generated):
         count += len(values)
         for form, carry in carriers.items():
             for value in values:

@@ -23,7 +23,10 @@ def one_line(judgement: Judgement) -> str:
     failed = judgement.having(Verdict.FAILS)
     if failed:
         total = len(judgement.checks) - len(judgement.having(Verdict.NO_TESTS))
-        return f"fails {len(failed)} of {total} checks ({'; '.join(failed)})"
+        fails = f"fails {len(failed)} of {total} checks ({'; '.join(failed)})"
+        if judgement.having(Verdict.NO_TESTS):
+            return f"{fails}, and adds no tests, which would be check {total + 1}"
+        return fails
     if untested := judgement.having(Verdict.ERROR, Verdict.NOT_RUN):
         check = judgement.checks[untested[0]]
         return f"{check.verdict}, {code(check.example)}"
@@ -39,8 +42,8 @@ def limits(judgement: Judgement) -> str:
     """What every pass ends with, so that none reads as "safe"."""
     python = f"It ran on Python {judgement.python}. " if judgement.python else ""
     return (
-        f"{python}**Not checked:** threads, other Python versions, lint and types, and code "
-        "outside the serializer."
+        f"{python}**Not checked:** threads, other Python versions, lint and types, speed, and "
+        "code outside the serializer."
     )
 
 
