@@ -1,5 +1,6 @@
 """All of `--field` and `--except`. One that no stored value has must not pass for a clean field."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +18,7 @@ class Selection:
         self._exact_positions = exact_positions
         self.fields = [self._field(Pattern.parse(text)) for text in patterns]
         self.exceptions = [Pattern.parse(text) for text in excepted]
+        self._last_names = {one.last_name for one in self.fields + self.exceptions}
         self.patterns = [field.text for field in self.fields]
         # Under their whole spelling
         self.never_seen = {one.text for one in self.fields + self.exceptions}
@@ -38,6 +40,7 @@ class Selection:
 
         self.fields = [self._field(reread(one)) for one in self.fields]
         self.exceptions = [reread(one) for one in self.exceptions]
+        self._last_names = {one.last_name for one in self.fields + self.exceptions}
 
     def _spot(self, path: ValuePath, source: str, setting: Setting) -> Spot:
         spot = spot_at(path, source, setting)
@@ -87,6 +90,9 @@ class Selection:
         return is_send or bool(self._by_last_name(spot))
 
     def note(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> None:
+        # Nearly every path ends here. A channel's name may have to be taken apart first.
+        if self._last_names.isdisjoint(path) and _is_plain(path[0]):
+            return
         spot = self._spot(path, source, setting)
         for pattern in self.fields + self.exceptions:
             if pattern.text in self.never_seen:
@@ -123,6 +129,11 @@ class Selection:
 
     def idle_exceptions(self) -> list[Pattern]:
         return [one for one in self.exceptions if one.text in self._unmatched()]
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_plain(channel: object) -> bool:
+    return steps_of(str(channel)) == (channel,) and ":" not in str(channel)
 
 
 def is_excepted(spot: Spot, exception: Pattern) -> bool:
