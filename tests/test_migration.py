@@ -2,17 +2,21 @@
 
 import json
 import os
+import random
 import sys
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import pairwise
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
+from audit_helpers import rows
 from helpers import MORNING, ROOT, degraded, examples, facets, python, thread
 from langgraph.checkpoint.memory import InMemorySaver
 
 import fixed.containment
-from fixed.containment import pack, unpack
+from fixed._shared.zones import Fit, fit
+from fixed.containment import pack, recover, unpack
 from matrix.probes.support.paths import chain
 
 ZONES = ["America/New_York", "Europe/London", "Australia/Sydney", "Asia/Tokyo"]
@@ -105,16 +109,38 @@ def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_
     place["LANGGRAPH_STRICT_MSGPACK"] = "true"
     assert python("app.py", "before", **place).returncode == 0
 
+    def dump():
+        with type(db.saver).from_conn_string(db.address) as saver:
+            return rows(db._replace(saver=saver))
+
+    before = dump()
     backup, *commands = "".join(examples("docs/migration.md", "sh")).splitlines()
     if not on_postgres:
         assert python("-c", backup, executable="sh", **place).returncode == 0
         assert (tmp_path / "backup.sqlite").stat().st_size
-    statuses = []
-    for command in commands:
-        command = command.replace("langgraph-dst-migrate", "python -m fixed.migrate")
-        command = command.replace("checkpoints.sqlite", '"$DB"') if on_postgres else command
-        statuses.append(python("-c", command, executable="sh", **place).returncode)
-    assert statuses == [1, 1, 1, 0, 0]
+
+    def run(*commands):
+        commands = [
+            one.replace("langgraph-dst-migrate", "python -m fixed.migrate") for one in commands
+        ]
+        commands = [one.replace("checkpoints.sqlite", '"$DB"') for one in commands]
+        return [python("-c", one, executable="sh", **place).returncode for one in commands]
+
+    for preview, command in pairwise(commands):
+        if "--write" in command:
+            assert command.removeprefix(preview) in (" --write --log changes.jsonl", " --write")
+            assert "changes.jsonl" in command
+    steps, replacing, undoing = commands[:6], commands[6:8], commands[8:]
+    assert run(*steps) == [1, 1, 1, 1, 0, 0]
+    assert run(*undoing) == [1, 0]
+    assert dump() == before
+
+    # Once more, after a run with a wrong table.
+    right = (table := tmp_path / "zones.csv").read_text()
+    table.write_text(right.replace(",America/New_York", ",America/Chicago"))
+    run(steps[4])
+    table.write_text(right)
+    assert run(*replacing, *steps[4:]) == [1, 0, 0, 0]
 
     expected = []
     for name, key in threads:
@@ -122,7 +148,15 @@ def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_
         due = datetime.fromisoformat(f"{month}-{day:02}T09:00:00{offset}")
         expected.append([(due + timedelta(days=2 * ("drifted" in name))).isoformat(), key, 0])
     assert list(map(json.loads, python("app.py", "after", **place).stdout.splitlines())) == expected
-    assert python("-c", command, executable="sh", **place).returncode == 0
+    assert run(steps[-1]) == [0]
+
+
+@pytest.fixture
+def recipe(monkeypatch):
+    monkeypatch.setitem(sys.modules, "containment", fixed.containment)
+    (code,), names = examples("docs/migration.md"), {}
+    exec(code, names)
+    return names
 
 
 LONDON = ZoneInfo("Europe/London")
@@ -143,15 +177,33 @@ WINTER, JULY = (datetime(2026, month, 5, 9, tzinfo=UTC) for month in (1, 7))
         ("bob", JULY, JULY.astimezone(LONDON)),
     ],
 )
-def test_the_recipe_restores_a_value_and_moves_only_one_that_drifted(
-    name, old, expected, monkeypatch
-):
-    monkeypatch.setitem(sys.modules, "containment", fixed.containment)
-    (code,), recipe = examples("docs/migration.md"), {}
-    exec(code, recipe)
+def test_the_recipe_restores_a_value_and_moves_only_one_that_drifted(name, old, expected, recipe):
     saver, schema = InMemorySaver(), recipe["State"]
     chain(lambda _: {}, schema=schema).compile(saver).invoke({"times": [old, old]}, thread(name))
     graph = chain(recipe["remind"], schema=schema).compile(saver)
     graph.invoke({}, thread(name))
     times = [facets(unpack(one)) for one in graph.get_state(thread(name)).values["times"]]
     assert times == [facets(expected + timedelta(days=1)), facets(expected)]
+
+
+def test_the_recipe_keeps_the_hour_of_an_offset_that_the_zone_has_given_up():
+    (code,) = examples("docs/migration.md")
+    code += "print(restored('2027-01-04T09:00-08:00', 'America/Vancouver'))"
+    done = python("-c", code, PYTHONPATH=ROOT / "fixed", PYTHONTZPATH="")
+    assert done.stdout == "2027-01-04 09:00:00-07:00\n"
+
+
+def test_the_recipe_calls_drifted_what_the_commands_do(recipe):
+    keys = [*ZONES, "Asia/Almaty", "America/Mexico_City", "Africa/Casablanca", "Europe/Istanbul"]
+    random_, seen = random.Random(0), set()
+    for _ in range(600):
+        zone = ZoneInfo(random_.choice(keys))
+        wall = datetime(2015, 1, 1) + timedelta(hours=random_.randrange(14 * 365 * 24))
+        earlier = (wall - timedelta(days=random_.randrange(5 * 365))).replace(tzinfo=zone)
+        value = wall.replace(tzinfo=timezone(earlier.utcoffset()))
+        if value.utcoffset() and (standing := fit(value.isoformat(), zone)) is not Fit.DISPUTED:
+            seen.add(standing)
+            policy = "keep_wall" if standing is Fit.DRIFTED else "keep_instant"
+            expected = recover(value, zone, on_mismatch=policy)
+            assert facets(recipe["restored"](value, zone.key)) == facets(expected)
+    assert seen == {Fit.FITS, Fit.DRIFTED, Fit.OTHER_OFFSET}

@@ -19,7 +19,7 @@ from matrix.report import document
 SAMPLES, LATER_SAMPLES = (ROOT / "tests/released" / commit for commit in ("b1295c4", "cc7e77d"))
 
 
-@pytest.mark.parametrize("samples", sorted(SAMPLES.parent.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("samples", sorted(SAMPLES.parent.glob("*/")), ids=lambda path: path.name)
 def test_every_public_name_still_takes_its_parameters(samples):
     for line in (samples / "names.txt").read_text().splitlines():
         name, *released = line.split()
@@ -37,14 +37,18 @@ def dump(file):
         return list(connection.iterdump())
 
 
-def test_the_migrations_json_lines_are_still_what_it_prints_and_can_be_undone(migrate, tmp_path):
-    samples = SAMPLES.with_name("93a1de0")
-    file = shutil.copy(samples / "before.sqlite", tmp_path)
+@pytest.mark.parametrize("record", ["93a1de0/changes.jsonl", "log_format_1.jsonl"])
+def test_the_migrations_records_are_still_what_it_writes_and_can_be_undone(migrate, log, record):
+    samples, record = SAMPLES.with_name("93a1de0"), SAMPLES.parent / record
+    file = shutil.copy(samples / "before.sqlite", log.parent)
     options = ("--zone", "America/New_York", "--field", "value", "--drifted", "keep_wall")
-    printed = migrate(file, *options, "--write", "--json")[1]
-    assert list(map(json.dumps, printed)) == (samples / "changes.jsonl").read_text().splitlines()
+    printed = migrate(file, *options, "--write", "--json", "--log", log)[1]
+    assert record.read_text() in (
+        log.read_text(),
+        "".join(f"{json.dumps(one)}\n" for one in printed),
+    )
     assert dump(file) == dump(samples / "migrated.sqlite")
-    assert migrate(file, "--undo", samples / "changes.jsonl", "--write")[0] == 0
+    assert migrate(file, "--undo", record, "--write")[0] == 0
     assert dump(file) == dump(samples / "before.sqlite")
 
 
