@@ -132,8 +132,13 @@ def command(name, db, *options, zone_data=""):
     )
 
 
-@pytest.mark.parametrize("value", [RIGHT, OLD_OFFSET], ids=["right", "fits the old rules"])
+@pytest.mark.parametrize(
+    "value",
+    [RIGHT, OLD_OFFSET, RIGHT.replace(tzinfo=labelled(VANCOUVER, VANCOUVER))],
+    ids=["right", "fits the old rules", "right, with its key"],
+)
 def test_a_value_that_the_two_sources_dispute_is_left_and_listed(db, old_zone_data, value):
+    db.saver.serde = ZoneSerializer()
     store(db, value)
     before = rows(db)
     migration = command("migrate", db, "--drifted", "keep_wall", "--write", zone_data=old_zone_data)

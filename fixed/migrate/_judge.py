@@ -45,8 +45,6 @@ _IN_DOUBT = "it may be a named value or a copy of one, or it may be another"
 def _in_zone(stored: Stored, zone: ZoneInfo, drifted: Policy | None) -> Change | Left | None:
     text, key, is_replaced = stored[0], str(zone.key), len(stored) > 1
     value, fit = datetime.fromisoformat(text), zones.fit(text, zone)
-    if fit is Fit.DISPUTED:
-        return _DISPUTED
     if fit is Fit.OTHER_OFFSET and not is_replaced:
         return _OTHER_OFFSET
     with suppress(ContainmentError):
@@ -135,6 +133,8 @@ class _Judge:
             return _JSON
         if found.type != "datetime.datetime":
             return _OTHER_CLASS
+        if self._zone and zones.fit(found.text, self._zone) is Fit.DISPUTED:
+            return _DISPUTED
         # The key may be right, and only this machine's zone data old.
         if found.zone_unusable and not self._is_to_be_replaced(found):
             return _HAS_A_KEY
