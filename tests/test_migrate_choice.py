@@ -151,6 +151,16 @@ DECIDED = {
         "--field inner:due",
         "inner.due",
     ),
+    "an equal text beside a subgraph's named value": (
+        App({}, passed={"due": A, "when": A}),
+        "--field sub:due",
+        "sub.due",
+    ),
+    "an instant that has its zone beside it has no copies": (
+        App({"due": {"instant": A, "zone": "America/Lima", "fold": 0}}, sent={"book": {"x": A}}),
+        "--field due",
+        "",
+    ),
     "a channel with a colon": (
         App({"team:due": A}, sent={"team": {"due": B}}),
         "--field team:due",
@@ -228,6 +238,16 @@ IN_DOUBT = {
         "--field trips --except trips[*].flight.at",
         *("trips.0.pickup.at", "", "trips.1.at"),
     ),
+    "an item that an exception's position may mean": (
+        App({"trips": [{"at": A}]}, write={"trips": [{"at": C}]}),
+        "--field trips[*].at --except trips[0]",
+        *("", "", "trips.1.at"),
+    ),
+    "an envelope that an exception may mean": (
+        App(TRIPS, write={"trips": {"item": {"flight": {"at": C}}}}),
+        "--field trips --except trips[*].flight.at",
+        *("trips.0.pickup.at", "", "trips.1.flight.at"),
+    ),
     "an equal text in a DeltaChannel": (
         App({"days": {"taxi": {"at": A}, "booked": A}}),
         TAXI,
@@ -298,6 +318,20 @@ def test_a_guess_lists_a_value_and_offers_what_settles_it(db, migrate, case, set
         assert [migrate(db.address, *MEND, *options)[0] for _ in range(2)] == [0, 0]
         expected |= {*waiting.split(), *[in_doubt] * (settled_by == "--field")}
     assert mended(db, app) == expected
+
+
+def test_a_channel_with_a_colon_wins_in_threads_that_lack_it_too(db, migrate):
+    (app := App({}, sent={"team": {"due": B}})).pause(db.saver, "0")
+    App({"team:due": A}).pause(db.saver)
+    migrate(db.address, *MEND, "--field", "team:due")
+    assert mended(db, app, "0") == set()
+
+
+def test_a_text_that_a_delta_channel_has_twice_makes_no_copies(db, migrate):
+    app = App({"days": {"taxi": {"at": FITS}, "booked": FITS}}, sent={"book": FITS})
+    app.pause(db.saver)
+    assert migrate(db.address, *MEND, *TAXI.split())[0] == 1
+    assert mended(db, app) == {"days.0.taxi.at"}
 
 
 def test_a_listed_write_is_settled_by_its_own_path_too(db, migrate):

@@ -136,6 +136,9 @@ cli.main()
     assert halfway == {"migration", "undo"}
 
 
+PRINTED = (ROOT / "tests/released/93a1de0/changes.jsonl").read_text().splitlines()[0]
+
+
 def edited(**fields):
     return lambda line: json.dumps(json.loads(line) | fields, separators=(",", ":"))
 
@@ -145,6 +148,8 @@ def edited(**fields):
     [
         (lambda _: "thread_id,zone", "is not from --log"),
         (lambda _: "[1, 2]", "is not from --log"),
+        (lambda _: "ada", "is not from --log"),
+        (lambda _: PRINTED.replace('"changed"', '"restored"'), "is not from --log"),
         (lambda _: '{"thread_id": "1", "path": "value"}', "is not from --log"),
         (lambda line: line + line, "is not from --log"),
         (lambda line: line + "x", "is not from --log"),

@@ -107,6 +107,35 @@ def test_a_table_that_is_rewritten_while_we_wait_does_not_look_empty(db, request
     assert status == 1
 
 
+@postgres_only
+def test_nor_does_one_that_is_rewritten_between_two_reads(db, migrate, before_first_write):
+    each_with_its_own_name(db)
+    with closing(psycopg.connect(db.address)) as administrator:
+
+        def commit_once_a_read_waits():
+            waiting = "SELECT FROM pg_locks WHERE NOT granted AND mode = 'AccessShareLock'"
+            eventually(lambda: administrator.execute(waiting).rowcount)
+            administrator.commit()
+
+        committer = threading.Thread(target=commit_once_a_read_waits)
+        before_first_write(
+            lambda: administrator.execute(restored("checkpoint_blobs")) and committer.start()
+        )
+        assert migrate(db.address, *WRITE)[0] == 0
+        committer.join()
+    assert_each_is_itself_and_migrated(db, NAMES)
+
+
+@sqlite_only
+def test_a_checkpoint_that_was_stored_again_keeps_its_new_state(db, migrate, before_first_write):
+    store(db, ["the old one", MORNING, b""], NAMES[0])
+    newest = db.saver.get_tuple(thread(NAMES[0]))
+    newest.checkpoint["channel_values"]["value"][0] = NAMES[0]
+    before_first_write(lambda: db.saver.put(newest.parent_config, newest.checkpoint, {}, {}))
+    assert migrate(db.address, *WRITE)[0] == 0
+    assert_each_is_itself_and_migrated(db, NAMES[:1])
+
+
 @sqlite_only
 def test_vacuum_does_not_send_a_change_to_an_equal_row_of_another_channel(
     db, migrate, before_first_write
@@ -155,11 +184,14 @@ def test_a_write_whose_bytes_have_come_to_mean_something_else_stays(
 
 
 @sqlite_only
-def test_a_file_that_is_swapped_for_a_copy_is_not_called_migrated(db, migrate, before_first_write):
-    store(db, MORNING)
+@pytest.mark.parametrize("value", [MORNING, None], ids=["before a write", "with nothing to write"])
+def test_a_file_that_is_swapped_for_a_copy_is_not_called_migrated(
+    db, migrate, before_first_write, value
+):
+    store(db, value)
     db.saver.conn.close()
     copy = shutil.copy(db.address, f"{db.address}.copy")
     before_first_write(lambda: os.replace(copy, db.address))
-    status, _, error = migrate(db.address, *WRITE)
-    assert status == 2
+    status, changes, error = migrate(db.address, *WRITE, "--json")
+    assert (status, changes) == (2, [])
     assert "was replaced" in error

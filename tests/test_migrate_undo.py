@@ -184,6 +184,9 @@ def test_a_match_in_another_field_is_listed(db, migrate, log, undo):
         facets(DRIFTED),
         facets(MENDED),
     ]
+    assert [
+        row for row in rows(db)["1"] if "writes'" in row and "'seen'" in row and "America" in row
+    ]
 
 
 def test_a_moved_text_that_the_stock_serializer_copied_is_listed(db, migrate, log, undo):
@@ -248,7 +251,7 @@ def test_it_reads_a_thread_again_that_changed_meanwhile(db, migrate, log, undo, 
     assert (state(db)["value"][0], facets(state(db)["value"][1])) == ("new", facets(DRIFTED))
 
 
-@pytest.mark.parametrize(("field", "status"), [("value", 2), ("seen", 0)])
+@pytest.mark.parametrize(("field", "status"), [("value", 2), ("__return__", 2), ("seen", 0)])
 def test_an_unreadable_row_counts_where_it_may_hold_a_copy(db, migrate, log, undo, field, status):
     config = store(db, MORNING).get_state(thread()).config
     migrate(db.address, *WRITE, "--log", log)

@@ -152,6 +152,13 @@ def test_a_value_that_the_two_sources_dispute_is_left_and_listed(db, old_zone_da
     assert "The two sources of zone data disagree: 1 thread" in audit.stdout
 
 
+def test_so_is_one_whose_instant_alone_is_in_dispute(db, old_zone_data):
+    db.saver.serde, key = ZoneSerializer(), "Pacific/Honolulu"
+    store(db, datetime(2026, 11, 1, 0, 30, tzinfo=ZoneInfo(key)))
+    options = ("--replace-zone", key, "--drifted", "keep_instant", "--write")
+    assert "disagree" in command("migrate", db, *options, zone_data=old_zone_data).stdout
+
+
 def test_a_value_that_they_agree_on_is_migrated(db, old_zone_data):
     store(db, datetime.fromisoformat("2026-07-01T09:00-07:00"))
     assert command("migrate", db, "--write", zone_data=old_zone_data).returncode == 0

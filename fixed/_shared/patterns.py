@@ -20,10 +20,9 @@ class Likeness(IntEnum):
     WHOLE = 3  # taxi.at, in a write to days
 
 
-def agree(steps: Steps, wanted: Steps) -> bool:
-    """As far as the shorter one goes. A channel's name is never left open."""
-    pairs = zip(steps, wanted, strict=False)
-    return steps[0] == wanted[0] and all(b is ANY or a == b for a, b in pairs)
+def _agree(steps: Steps, wanted: Steps) -> bool:
+    """As far as the shorter one goes."""
+    return all(other is ANY or one == other for one, other in zip(steps, wanted, strict=False))
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Pattern:
         ways = spot.spellings
         if self.node and self.node == spot.setting.sent_to and spot.channel == (SENDS,):
             ways.append(spot.content)  # a Send's argument is its node's state
-        return [way for way in ways if way and agree(way, self.steps)]
+        return [way for way in ways if way and _agree(way, self.steps)]
 
     def leads_through(self, spot: Spot) -> bool:
         """Whether the place is on the way to what the pattern names, or within that."""

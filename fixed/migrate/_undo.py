@@ -21,7 +21,6 @@ _SEVERAL = Left("the log has several old values that it may be, or be a copy of"
 _NOT_COMMITTED = Left("it may be a copy, but no logged row shows the change any more")
 _OTHER_FIELD = Left("it equals a changed value, but in a field that the log does not name")
 _ONLY_THE_TEXT = Left("it has the time that a changed value was moved to, but no zone")
-_OTHER_CLASS = Left("it is no plain datetime")
 
 
 class _Origin(NamedTuple):
@@ -124,8 +123,6 @@ class Undoer:
             return _SEVERAL
         if origin.is_copy and not self._is_where_copies_go(row, found):
             return _OTHER_FIELD
-        if found.type != "datetime.datetime":
-            return _OTHER_CLASS
         (old,) = origin.values
         return Change(old, _A_COPY if origin.is_copy else _AS_LOGGED)
 
