@@ -48,6 +48,11 @@ def folded(path: ValuePath) -> str:
     return spell(path[1:] if _is_input(path) else path, fold_positions=True)
 
 
+def with_subgraph(path: ValuePath, setting: Setting) -> str:
+    """Such as `confirm:plan.steps[*].at`."""
+    return f"{setting.callers[-1]}:{folded(path)}" if setting.callers else folded(path)
+
+
 def _step(match: re.Match[str]) -> Hashable:
     quoted, position, star, name, _ = match.groups()
     if quoted:

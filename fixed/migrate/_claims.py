@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from .._shared.decode import Setting, ValuePath
-from .._shared.paths import ANY, SENDS, Shape, Spot, Steps, folded, spell, spot_at
-from .._shared.patterns import WRITES, Likeness, Pattern
+from .._shared.paths import Shape, Spot, spot_at
+from .._shared.patterns import Likeness, Pattern
 from .._shared.selection import Selection, is_excepted
 
 
@@ -24,6 +24,7 @@ class Claim(NamedTuple):
     # For what the text leaves open
     settled: Says | None = None
     likeness: Likeness = Likeness.NONE
+    is_threatened: bool = False  # an exception may mean it
 
 
 def _covers(patterns: list[Pattern], spot: Spot) -> bool:
@@ -66,7 +67,7 @@ class Claims:
         likeness = self._by_names(spot)
         if is_threatened:
             likeness = min(likeness, Likeness.PERHAPS)
-        return Claim(spot, Says.OPEN, in_channel, self._settled(spot), likeness)
+        return Claim(spot, Says.OPEN, in_channel, self._settled(spot), likeness, is_threatened)
 
     def _is_named(self, spot: Spot, fields: list[Pattern]) -> bool:
         if self.everything_is_named:
@@ -105,44 +106,3 @@ class Claims:
         if _covers([one for one in self._selection.fields if not one.names_state], spot):
             return Says.NAMED
         return None
-
-    def pattern_that_settles(self, path: ValuePath, claim: Claim) -> str:
-        """The value's own path, with the prefix that it takes to mean nothing else."""
-        spot, setting = claim.spot, claim.spot.setting
-        channel = path[-len(spot.below) - 1]
-        if spot.channel == (SENDS,):
-            return _pattern(setting.sent_to, SENDS, spot.spellings[-1][1:], spot)
-        if spot.shape is Shape.OWN:
-            return _pattern(None, channel, spot.below, spot)
-        if claim.says is Says.OPEN and self._shares_its_path(spot):
-            return _pattern(WRITES, channel, spot.content, spot)
-        return _pattern(
-            setting.callers[-1] if setting.callers else None, channel, spot.content, spot
-        )
-
-    def _shares_its_path(self, spot: Spot) -> bool:
-        """Whether a write's own path means values of the state too, or would settle nothing."""
-        patterns = [*self._selection.fields, *self._selection.exceptions]
-        on_state = (one.at_any_position() for one in patterns if one.names_state)
-        return any(one.leads_through(spot) for one in on_state) or self._is_threatened(spot)
-
-
-def _pattern(prefix: str | None, channel: object, below: Steps, spot: Spot) -> str:
-    """With `[*]` for each key that looks like an id, so that one pattern serves all threads."""
-    start = f"{prefix}:" if prefix else ""
-    steps = [ANY if _is_an_id(one, n == len(below)) else one for n, one in enumerate(below, 1)]
-    general = start + spell((channel, *steps), fold_positions=True)
-    if Pattern.parse(general, with_node=bool(prefix)).covers(spot):
-        return general
-    return start + spell((channel, *below), fold_positions=True)
-
-
-def _is_an_id(step: object, is_last: bool) -> bool:
-    if type(step) is not str or (is_last and step.isidentifier()):
-        return False
-    return any(character.isdigit() for character in step)
-
-
-def label(path: ValuePath, setting: Setting) -> str:
-    """A value's field, with the prefix of its subgraph."""
-    return f"{setting.callers[-1]}:{folded(path)}" if setting.callers else folded(path)

@@ -9,12 +9,12 @@ from .._shared import caveats, command
 from .._shared.database import AuditError, Session
 from .._shared.decode import Search
 from .._shared.lines import counted
+from .._shared.paths import with_subgraph
 from .._shared.scope import Scope
 from .._shared.selection import NotingSearch
 from .._shared.sqlite import SQLiteSession
 from .._shared.tally import Group, Tally, group_for
 from ._batches import Migration
-from ._claims import label
 from ._decoded import Thread, decode
 from ._judge import Rules
 from ._log import Log
@@ -139,7 +139,7 @@ class Migrate(_Job):
             tally.json_wire += found.json_wire
             if outcome is Counted.UNNAMED or outcome is Counted.EXCEPTED:
                 fields = tally.unnamed if outcome is Counted.UNNAMED else tally.excepted
-                group_for(fields, label(found.path, found.setting)).add(row.thread)
+                group_for(fields, with_subgraph(found.path, found.setting)).add(row.thread)
             elif outcome is Counted.OTHER_KEY:
                 group_for(self._other_keys, str(found.key)).add(row.thread)
             elif outcome is Counted.UTC_WITHOUT_ZONE:

@@ -16,6 +16,7 @@ from ..containment import ContainmentError, Policy, recover
 from ._choose import Choice, Chooser
 from ._claims import Claims, Says
 from ._decoded import Decoded, Thread
+from ._offer import pattern_that_settles
 from ._plan import Change, Counted, Left, Outcome, Plan, plan
 from ._rows import Row
 from ._spill import Index
@@ -113,7 +114,7 @@ class _Judge:
             return Counted.UNNAMED
         if choice is Choice.IN_DOUBT and self._zone:
             claim = self._chooser.claim(row, found)
-            return Left(_IN_DOUBT, self._rules.claims.pattern_that_settles(found.path, claim))
+            return Left(_IN_DOUBT, pattern_that_settles(found.path, claim, self._selection))
         outcome = self._of_chosen(found)
         is_move = isinstance(outcome, Change) and outcome.how != _GIVEN_ITS_ZONE
         return _HELD_BACK if is_move and self._texts_in_doubt.get(found.text) else outcome

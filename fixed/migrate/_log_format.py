@@ -1,5 +1,6 @@
 """The lines of `--log`, and those of `--write --json`. docs/migration.md describes both."""
 
+import functools
 import json
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -50,7 +51,8 @@ def line_for(row: Row, number: int, found: Found, new: Stored) -> str:
     return _to_json({"log": _FORMAT, **place, "old": found.stored, "new": new}) + "\n"
 
 
-def _stored(items: Any) -> Stored:
+@functools.lru_cache(maxsize=1024, typed=True)  # one value recurs in many lines
+def _stored(*items: object) -> Stored:
     match items:
         case [str(iso)]:
             stored: Stored = (iso,)
@@ -65,8 +67,9 @@ def _stored(items: Any) -> Stored:
 def _logged(line: dict[str, Any]) -> Entry:
     if line["log"] != _FORMAT:
         raise Refused("is of a later format. Update langgraph-dst")
-    place = "".join(line["row"][:1]), *map(str, line["row"][1:]), int(line["at"]), line["path"]
-    return Entry(line["thread_id"], place, line["path"], _stored(line["old"]), _stored(line["new"]))
+    place = *map(str, line["row"]), int(line["at"]), line["path"]
+    old, new = _stored(*line["old"]), _stored(*line["new"])
+    return Entry(line["thread_id"], place, line["path"], old, new)
 
 
 def _printed(line: dict[str, Any]) -> Entry | None:
@@ -77,8 +80,8 @@ def _printed(line: dict[str, Any]) -> Entry | None:
     if line["outcome"] != "changed":
         raise ValueError
     old_zone = [line["old_zone"], line["old_fold"]] if "old_zone" in line else []
-    old = _stored([line["value"], *old_zone])
-    new = _stored([line["new_value"], line["zone"], line["fold"]])
+    old = _stored(line["value"], *old_zone)
+    new = _stored(line["new_value"], line["zone"], line["fold"])
     id_ = line["checkpoint_id"] and str(line["checkpoint_id"])
     place = str(line["checkpoint_ns"]), id_, str(line["source"]), line["path"]
     return Entry(line["thread_id"], place, line["path"], old, new, is_printed=True)

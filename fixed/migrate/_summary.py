@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 from .._shared import caveats
 from .._shared.decode import Found, Stored
 from .._shared.lines import counted, print_json, print_unreadable, printable, short, where
+from .._shared.paths import with_subgraph
 from .._shared.tally import OTHERS, Group, Tally, group_for, total
-from ._claims import label
 from ._plan import Change, Left, Plan
 from ._rows import Row
 
@@ -67,7 +67,7 @@ class Summary:
                     print_json(row, row.source, found, self._about(found, outcome, zone))
 
     def _count(self, row: Row, found: Found, outcome: Change | Left) -> None:
-        field = label(found.path, found.setting)
+        field = with_subgraph(found.path, found.setting)
         if isinstance(outcome, Left) or not self.write:
             group_for(self.tally.fields, field).add(row.thread)
         if isinstance(outcome, Change):

@@ -1,0 +1,96 @@
+"""Where a thread holds each stored text, which is how a copy is recognised."""
+
+from datetime import UTC, datetime
+from enum import Enum, auto
+from itertools import takewhile
+
+from .._shared.decode import Found
+from .._shared.paths import Spot
+from ._rows import Row
+from ._spill import Index
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Seen(Enum):
+    NAMED_IN_STATE = auto()
+    OTHER_IN_STATE = auto()
+    OTHER_IN_NAMED_CHANNEL = auto()
+    OTHER_IN_WRITE = auto()
+
+
+def _text(found: Found) -> tuple[object, ...]:
+    """With its key, if it has one."""
+    return found.stored[:2]
+
+
+def _stands_for(found: Found) -> set[tuple[object, ...]]:
+    """A value that has its zone already can have copies that do not."""
+    return {_text(found), (found.text,)}
+
+
+def _kept_by_a_move(found: Found) -> set[tuple[object, ...]]:
+    return {("wall clock", found.value.replace(tzinfo=None)), ("instant", found.value - _EPOCH)}
+
+
+def _namespace(row: Row) -> list[str]:
+    return row.namespace.split("|") if row.namespace else []
+
+
+def _around_both(one: list[str], other: list[str]) -> list[str]:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return [part for part, _ in pairs]
+
+
+class Texts:
+    def __init__(self) -> None:
+        self._seen = Index()
+        self._named = Index()  # the innermost namespace around all named places of a text
+        self._others = Index()  # by namespace and channel
+        self._names = Index()  # of the values in the named channels' state
+
+    def add(self, seen: Seen, found: Found) -> None:
+        for text in _stands_for(found):
+            self._seen.put(seen, text)
+
+    def has(self, seen: Seen, found: Found) -> bool:
+        return bool(self._seen.get(seen, _text(found)))
+
+    def add_named(self, row: Row, found: Found) -> None:
+        """An earlier run may have moved one that has a key."""
+        for text in _stands_for(found) | (_kept_by_a_move(found) if found.key else set()):
+            earlier, here = self._named.get(text), _namespace(row)
+            self._named.put(text, value=here if earlier is None else _around_both(earlier, here))
+
+    def is_named(self, found: Found) -> bool:
+        return self._named.get(_text(found)) is not None
+
+    def was_named(self, found: Found) -> bool:
+        """Whether a named value may have had this text before it was moved."""
+        return any(self._named.get(one) is not None for one in _kept_by_a_move(found))
+
+    def is_named_outside(self, row: Row, found: Found, *, or_was: bool) -> bool:
+        """Outside the subgraph that this row belongs to."""
+        texts = {_text(found)} | (_kept_by_a_move(found) if or_was else set())
+        here = _namespace(row)
+        return any(
+            one is not None and one[: len(here)] != here for one in map(self._named.get, texts)
+        )
+
+    def add_other(self, row: Row, spot: Spot, found: Found) -> None:
+        for text in _stands_for(found):
+            self._others.put(row.namespace, spot.channel, text)
+
+    def is_other_in_a_caller(self, row: Row, spot: Spot, found: Found) -> bool:
+        """Whether a graph above this row's has the text unnamed, in the same channel."""
+        here = _namespace(row)
+        above = ("|".join(here[:depth]) for depth in range(len(here)))
+        return any(self._others.get(one, spot.channel, _text(found)) for one in above)
+
+    def add_names(self, spot: Spot, *, is_named: bool) -> None:
+        earlier = self._names.get(spot.channel, spot.names)
+        self._names.put(spot.channel, spot.names, value=bool(earlier) or is_named)
+
+    def is_sibling(self, spot: Spot) -> bool:
+        """Whether the state of its channel has these very names, and only at unnamed paths."""
+        return self._names.get(spot.channel, spot.names) is False
