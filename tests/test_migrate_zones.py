@@ -66,6 +66,8 @@ def test_a_thread_that_was_migrated_with_the_wrong_zone_shows_and_is_mended(db, 
     assert status == 0
     assert "which only --replace-zone changes.\n  America/Chicago: " in text
     assert rows(db) == before
+    warning = migrate(db.address, *WRITE, *mend, "--replace-zone", "America/Chicgo")[2]
+    assert warning.startswith("warning: --replace-zone: 'America/Chicgo' is not a known IANA key")
     status, text, _ = migrate(db.address, *WRITE, *mend, "--replace-zone", CHICAGO.key)
     assert (status, facets(stored(db))) == (0, facets(ZONED))
     assert "only --replace-zone" not in migrate(db.address, *WRITE, *mend)[1]

@@ -1,11 +1,12 @@
 """The migration and its undoing. They share the reading, the batches and the replacing."""
 
 import argparse
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import lru_cache, partial
 
-from .._shared import caveats, command
+from .._shared import caveats, command, zones
 from .._shared.database import AuditError, Session
 from .._shared.decode import Search
 from .._shared.lines import counted
@@ -14,6 +15,7 @@ from .._shared.scope import Scope
 from .._shared.selection import NotingSearch
 from .._shared.sqlite import SQLiteSession
 from .._shared.tally import Group, Tally, group_for
+from ..containment import ContainmentError
 from ._batches import Migration
 from ._decoded import Thread, decode
 from ._judge import Rules
@@ -88,6 +90,11 @@ class Migrate(_Job):
             log = Log(self._args.log)
         migration = Migration(rows, self, self._summary.write, log, self._not_written)
         missing = self._go_through(database, migration, threads)
+        for key in self._args.replace_zone:
+            try:
+                zones.named(key)
+            except ContainmentError as error:  # which a stored key may be too, so it is no error
+                warnings.warn(f"--replace-{error}", stacklevel=1)
         if not self._typo():
             command.warn_of_idle_exceptions(self._selection)
         return missing
@@ -205,4 +212,7 @@ class Undo(_Job):
         if self._logged.torn_lines:
             lines.append(f"Cut short, and skipped: {counted(self._logged.torn_lines, 'line')}.")
         remarks = [*caveats.unreadable(self.tally), "\n".join(lines + caveats.not_read(self.tally))]
-        return self._summary.text(complete, remarks, "No change of this log remains.")
+        done = "No change of this log remains" + (
+            " in those threads." if self._args.thread else "."
+        )
+        return self._summary.text(complete, remarks, done)
