@@ -1,12 +1,10 @@
 """The migration and its undoing. They share the reading, the batches and the replacing."""
 
 import argparse
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import lru_cache, partial
 
-from .._shared import caveats, command, zones
+from .._shared import caveats, command
 from .._shared.database import AuditError, Session
 from .._shared.decode import Search
 from .._shared.lines import counted
@@ -15,16 +13,16 @@ from .._shared.scope import Scope
 from .._shared.selection import NotingSearch
 from .._shared.sqlite import SQLiteSession
 from .._shared.tally import Group, Tally, group_for
-from ..containment import ContainmentError
 from ._batches import Migration
-from ._decoded import Thread, decode
+from ._decoded import Thread
 from ._judge import Rules
 from ._log import Log
 from ._logged import Logged
 from ._plan import Counted, Plan
-from ._rows import Rows, Threads
+from ._rows import Rows
 from ._sqlite import SQLiteRows
 from ._summary import CHANGE, RESTORE, Summary, Verb, section
+from ._typos import has_no_typo, typo, warn_of_unknown_zones
 from ._undo import Undoer
 
 
@@ -55,7 +53,8 @@ class _Job:
 
     def _go_through(self, database: Session, migration: Migration, threads: list[str]) -> list[str]:
         total = partial(_checkpoints, database, threads)
-        with command.progress(self.tally, total, self._args.json) as self._count_checkpoint:
+        with command.progress(self.tally, total, self._args.json) as count:
+            self._count_checkpoint = count
             if not threads:
                 migration.all_threads()
             return [thread for thread in threads if not migration.one_thread(thread)]
@@ -82,54 +81,24 @@ class Migrate(_Job):
         self._zone_for = lru_cache(maxsize=1)(scope.zone_for)
 
     def work(self, database: Session, threads: list[str]) -> list[str]:
+        warn_of_unknown_zones(self._args.replace_zone)
         command.read_colons(self._selection, database)
         rows, log = _rows(database, self._args.write), None
         if self._args.write:
-            self._summary.write = self._has_no_typo(rows, threads)
+            self._summary.write = has_no_typo(self._selection, threads, rows)
         if self._summary.write and self._args.log is not None:
             log = Log(self._args.log)
         migration = Migration(rows, self, self._summary.write, log, self._not_written)
         missing = self._go_through(database, migration, threads)
-        for key in self._args.replace_zone:
-            try:
-                zones.named(key)
-            except ContainmentError as error:  # which a stored key may be too, so it is no error
-                warnings.warn(f"--replace-{error}", stacklevel=1)
-        if not self._typo():
+        if not typo(self._selection, threads):
             command.warn_of_idle_exceptions(self._selection)
         return missing
 
-    def _has_no_typo(self, rows: Rows, threads: list[str]) -> bool:
-        """Read until each pattern has been met, which is usually within the first thread."""
-        needed = {*self._selection.patterns, *self._vital_exceptions()}
-        parts: list[Threads] = [("=", thread) for thread in threads]
-        for part in parts or [None]:
-            with closing(rows.read(part)) as its_rows:
-                for row in its_rows:
-                    if needed.isdisjoint(self._selection.never_seen):
-                        return True
-                    decode(row, NotingSearch(self._selection))
-        return not self._typo()
-
-    def _vital_exceptions(self) -> list[str]:
-        """A typo in one would change what it was meant to protect. One thread may lack its path."""
-        on_state = [one.text for one in self._selection.exceptions if one.names_state]
-        return [] if self._args.thread else on_state
-
-    def _typo(self) -> str | None:
-        vital = self._vital_exceptions()
-        if idle := [one.text for one in self._selection.idle_exceptions() if one.text in vital]:
-            return (
-                f"--except: nothing is stored at {', '.join(map(repr, idle))}, so it would "
-                "protect nothing. Spell the path as a summary without --except does"
-            )
-        return caveats.unknown_fields(self._selection)
-
     def searcher(self, thread: str) -> Callable[[], Search]:
-        empty: set[bytes] = set()
-        return lambda: (
-            NotingSearch(self._selection) if self._selection.never_seen else Search(empty)
-        )
+        return partial(self._new_search, set())
+
+    def _new_search(self, empty: set[bytes]) -> Search:
+        return NotingSearch(self._selection) if self._selection.never_seen else Search(empty)
 
     def plans(self, thread: Thread) -> Iterator[Plan]:
         return self._rules.plans(thread)
@@ -155,7 +124,8 @@ class Migrate(_Job):
                 self._orphans.add(row.thread)
 
     def doubt(self) -> str | None:
-        return super().doubt() or self._typo() or caveats.doubt(self.tally, self._scope)
+        mistyped = typo(self._selection, self._args.thread)
+        return super().doubt() or mistyped or caveats.doubt(self.tally, self._scope)
 
     def summary(self, complete: bool) -> str:
         remarks = caveats.not_counted(self.tally, self._scope)
@@ -184,16 +154,18 @@ class Undo(_Job):
         rows = _rows(database, self._args.write)
         migration = Migration(rows, self, self._args.write, None, self._not_written)
         missing = self._go_through(database, migration, threads)
-        if self._logged.first_thread is not None and not self._met_a_logged_thread:
-            stored = (
-                database.rows("SELECT DISTINCT thread_id FROM checkpoints", []) if threads else []
+        if self._logged.first_thread is not None and not self._has_a_logged_thread(database):
+            raise AuditError(
+                "this database has none of the log's threads, such as "
+                f"{self._logged.first_thread!r}. Is it another database's log?"
             )
-            if not any(self._logged.has(thread) for (thread,) in stored):
-                raise AuditError(
-                    "this database has none of the log's threads, such as "
-                    f"{self._logged.first_thread!r}. Is it another database's log?"
-                )
         return missing
+
+    def _has_a_logged_thread(self, database: Session) -> bool:
+        if self._met_a_logged_thread or not self._args.thread:
+            return self._met_a_logged_thread
+        stored = database.rows("SELECT DISTINCT thread_id FROM checkpoints", [])
+        return any(self._logged.has(thread) for (thread,) in stored)
 
     def searcher(self, thread: str) -> Callable[[], Search] | None:
         if not self._logged.has(thread):
@@ -212,7 +184,5 @@ class Undo(_Job):
         if self._logged.torn_lines:
             lines.append(f"Cut short, and skipped: {counted(self._logged.torn_lines, 'line')}.")
         remarks = [*caveats.unreadable(self.tally), "\n".join(lines + caveats.not_read(self.tally))]
-        done = "No change of this log remains" + (
-            " in those threads." if self._args.thread else "."
-        )
-        return self._summary.text(complete, remarks, done)
+        where = " in those threads" if self._args.thread else ""
+        return self._summary.text(complete, remarks, f"No change of this log remains{where}.")

@@ -46,9 +46,8 @@ class Undoer:
             if other := get("at", entry.place, entry.new):
                 origin = origin._replace(values=origin.values | other.values)
         put("at", entry.place, entry.new, value=origin)
-        put(
-            "anywhere", entry.new, value=origin.values | (get("anywhere", entry.new) or frozenset())
-        )
+        elsewhere = get("anywhere", entry.new) or frozenset()
+        put("anywhere", entry.new, value=origin.values | elsewhere)
         if entry.new == entry.old:
             return
         put("changed to", entry.new)
@@ -138,7 +137,4 @@ class Undoer:
         spot = spot_at(found.path, row.source, found.setting)
         if spot.shape is Shape.WRITE:
             return bool(self._index.get("channel", spot.channel[0]))
-        as_logged = spot_at(steps_of(dotted(found.path)), "state")
-        return spot.shape is Shape.OWN or any(
-            self._index.get("field", one.channel + one.names) for one in (spot, as_logged)
-        )
+        return spot.shape is Shape.OWN or bool(self._index.get("field", spot.channel + spot.names))

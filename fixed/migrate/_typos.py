@@ -1,0 +1,48 @@
+"""Find the options that match nothing, before anything is written."""
+
+import warnings
+from contextlib import closing
+
+from .._shared import caveats, zones
+from .._shared.selection import NotingSearch, Selection
+from ..containment import ContainmentError
+from ._decoded import decode
+from ._rows import Rows, Threads
+
+
+def _vital_exceptions(selection: Selection, threads: list[str]) -> list[str]:
+    """A typo in one would change what it was meant to protect. A few threads may lack its path."""
+    return [] if threads else [one.text for one in selection.exceptions if one.names_state]
+
+
+def typo(selection: Selection, threads: list[str]) -> str | None:
+    """By the rows that have been read so far."""
+    vital = _vital_exceptions(selection, threads)
+    if idle := [one.text for one in selection.idle_exceptions() if one.text in vital]:
+        return (
+            f"--except: nothing is stored at {', '.join(map(repr, idle))}, so it would "
+            "protect nothing. Spell the path as a summary without --except does"
+        )
+    return caveats.unknown_fields(selection)
+
+
+def has_no_typo(selection: Selection, threads: list[str], rows: Rows) -> bool:
+    """Read until each pattern has been met, which is usually within the first thread."""
+    needed = {*selection.patterns, *_vital_exceptions(selection, threads)}
+    parts: list[Threads] = [("=", thread) for thread in threads]
+    for part in parts or [None]:
+        with closing(rows.read(part)) as its_rows:
+            for row in its_rows:
+                if needed.isdisjoint(selection.never_seen):
+                    return True
+                decode(row, NotingSearch(selection))
+    return not typo(selection, threads)
+
+
+def warn_of_unknown_zones(replaced_keys: list[str]) -> None:
+    """It is no error, because a stored key can be unknown too."""
+    for key in replaced_keys:
+        try:
+            zones.named(key)
+        except ContainmentError as error:
+            warnings.warn(f"--replace-{error}", stacklevel=1)
