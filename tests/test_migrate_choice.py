@@ -516,6 +516,16 @@ def test_the_audit_takes_the_same_patterns_generously(db, audit, options, expect
     assert status == bool(expected)
 
 
+@pytest.mark.parametrize(
+    ("channel", "state", "status"), [("trips", [{"at": A}], 1), ("bookings", {"ada": {"at": A}}, 0)]
+)
+def test_the_audit_takes_a_writes_key_for_an_id_only_if_the_state_is_no_list(
+    db, audit, channel, state, status
+):
+    App({channel: state}, write={channel: {"flight": {"at": C}}}).pause(db.saver)
+    assert audit(db.address, "--except", f"{channel}[*].at")[0] == status
+
+
 def generated(random_):
     """An application, and the places at which a node receives a named value or a copy of one."""
     texts = [A, B, C, D, FITS, FITS + timedelta(days=1)]

@@ -3,12 +3,12 @@
 import functools
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from .decode import PLAIN, Setting, ValuePath
+from .decode import PLAIN, Found, Setting, ValuePath
 
 ANY = ...  # the step that is spelled [*]
 SENDS = "__pregel_tasks"
@@ -122,3 +122,11 @@ def spot_at(path: ValuePath, source: str, setting: Setting = PLAIN) -> Spot:
     if setting.overwritten:  # it becomes the state as it is
         return Spot(Shape.STATE, channel, below, below[1:], setting)
     return Spot(Shape.WRITE if is_write else Shape.STATE, channel, below, below, setting)
+
+
+def setting_of(found: Found, source: str, lists: Container[str]) -> Setting:
+    """A write to a channel whose state is a list has no ids, however it looks."""
+    setting = found.setting
+    if setting.by_id and spot_at(found.path, source, setting).channel[0] in lists:
+        return setting._replace(by_id=False)
+    return setting

@@ -7,7 +7,7 @@ from .._shared import caveats, zone_data, zones
 from .._shared.decode import Found, Search
 from .._shared.lines import counted, print_json, print_unreadable, printable, short, where
 from .._shared.paths import dotted as dotted
-from .._shared.paths import folded
+from .._shared.paths import folded, setting_of
 from .._shared.scope import Scope, ZoneOf
 from .._shared.selection import Selection
 from .._shared.tally import EXAMPLES as EXAMPLES
@@ -56,10 +56,12 @@ class Report(Tally):
         self.triage = Triage()
         self._scope = Scope(self.selection, zone, zone_of)
         self._thread: str | None = None
+        self._lists: set[str] = set()  # the channels whose state is a list, in this thread
 
     def add(self, checkpoint: Checkpoint, source: str, search: Search) -> None:
         if checkpoint.thread != self._thread:
             self._begin(checkpoint.thread)
+        self._lists.update(search.lists)
         for path, problem in search.problems:
             if self.selection.may_lie_in(path, source, search.setting):
                 self.triage.unreadable()
@@ -71,14 +73,14 @@ class Report(Tally):
 
     def _begin(self, thread: str) -> None:
         self.triage.end_thread(self._thread or "")
-        self._thread = thread
+        self._thread, self._lists = thread, set()
         if self._scope.zone_of:
             self.zone = self._scope.zone_for(thread)
             self.threads_without_zone += self.zone is None
 
     def _add(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         self.json_wire += found.json_wire
-        place = found.path, source, found.setting
+        place = found.path, source, setting_of(found, source, self._lists)
         if not zones.is_suspect(found, self.zone):
             if self._scope.needs_a_zone(found, self.zone) and self.selection.takes(*place):
                 self.count_utc_without_zone(checkpoint, found.path)

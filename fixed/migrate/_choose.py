@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from .._shared import zones
 from .._shared.decode import Found
-from .._shared.paths import Shape
+from .._shared.paths import Shape, setting_of
 from .._shared.patterns import Likeness
 from .._shared.zones import Fit
 from ._claims import Claim, Claims, Says
@@ -33,10 +33,8 @@ class Chooser:
         self._thread, self._zone, self._claims = thread, zone, claims
 
     def claim(self, row: Row, found: Found) -> Claim:
-        claim = self._claims.at(found.path, row.source, found.setting)
-        if found.setting.by_id and claim.spot.channel[0] in self._thread.lists:
-            return self._claims.at(found.path, row.source, found.setting._replace(by_id=False))
-        return claim
+        setting = setting_of(found, row.source, self._thread.lists)
+        return self._claims.at(found.path, row.source, setting)
 
     def choose(self, row: Row, found: Found) -> Choice:
         claim = self.claim(row, found)
