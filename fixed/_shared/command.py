@@ -136,7 +136,7 @@ def _check_ids_match(table: ZoneTable, database: Session) -> None:
 
 def read_colons(selection: Selection, database: Session) -> None:
     """Tell a channel whose name has a colon from a node's prefix, before any value is chosen."""
-    if any(one.node for one in selection.fields + selection.exceptions):
+    if selection.has_prefixes:
         query = "SELECT DISTINCT channel FROM {writes} WHERE channel LIKE {mark}"
         for (channel,) in database.rows(query, ["%:%"]):
             selection.meet_channel(channel)

@@ -27,11 +27,17 @@ class Selection:
         self._seen_under_another_path: set[str] = set()
         self._seen_elsewhere_in_its_channel: set[str] = set()
 
+    @property
+    def has_prefixes(self) -> bool:
+        return any(one.node for one in self.fields + self.exceptions)
+
     def _field(self, pattern: Pattern) -> Pattern:
         return pattern if self._exact_positions else pattern.at_any_position()
 
     def meet_channel(self, name: str) -> None:
         """A channel whose own name has a colon wins over a node."""
+        if not self.has_prefixes:
+            return
         channel = steps_of(name)
 
         def reread(pattern: Pattern) -> Pattern:
@@ -102,9 +108,10 @@ class Selection:
         # A field may be one that only Sends have. An exception would protect nothing there.
         is_sent = spot.channel == (SENDS,) and pattern in self.fields and pattern.reaches(spot)
         sent = spot._replace(channel=(), below=spot.content, shape=Shape.STATE)
-        if pattern.ends_at(spot) and pattern.names_state and pattern.takes_a_name_for_an_id(spot):
+        ends_here = pattern.ends_at(spot)
+        if ends_here and pattern.names_state and pattern.takes_a_name_for_an_id(spot):
             self._seen_in_its_writes.add(pattern.text)
-        elif pattern.ends_at(spot) or (is_sent and pattern.ends_at(sent)):
+        elif ends_here or (is_sent and pattern.ends_at(sent)):
             self.never_seen.remove(pattern.text)
         elif not ends_in_last_name or not pattern.names_state:
             return

@@ -43,7 +43,7 @@ _IN_DOUBT = "it may be a named value or a copy of one, or it may be another"
 
 
 @functools.lru_cache(maxsize=1024)  # one value recurs in each checkpoint of its thread
-def _in_zone(stored: Stored, zone: ZoneInfo, drifted: Policy | None) -> Change | Left | None:
+def _in_zone(stored: Stored, zone: ZoneInfo, drifted: Policy | None) -> Change | Left:
     text, key, is_replaced = stored[0], str(zone.key), len(stored) > 1
     value, fit = datetime.fromisoformat(text), zones.fit(text, zone)
     if fit is Fit.OTHER_OFFSET and not is_replaced:
