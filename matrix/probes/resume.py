@@ -4,9 +4,10 @@ It uses only what langgraph 0.2.0 has, so that it runs unchanged on every releas
 """
 
 import sqlite3
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, TypedDict
 
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -18,6 +19,17 @@ from .support.values import MORNING, REPEATED, packed, raw
 
 class State(TypedDict):
     value: Any
+
+
+@contextmanager
+def _threads_switch_only_when_they_wait() -> Iterator[None]:
+    """As a run ends, langgraph 0.2.19 iterates over a dict that its saving thread changes."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(60)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def pause_and_resume(value: Any, serde: Any = None, schema: Any = State) -> Any:
@@ -38,7 +50,7 @@ def pause_and_resume(value: Any, serde: Any = None, schema: Any = State) -> Any:
             graph = builder.compile(saver, interrupt_before=["remind"])
             graph.invoke(state, {"configurable": {"thread_id": "1"}})
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _threads_switch_only_when_they_wait():
         invoke(f"{folder}/checkpoints.sqlite", {"value": value})
         if seen:
             raise RuntimeError("the graph did not pause")
