@@ -90,17 +90,28 @@ def test_once_the_log_is_full_nothing_more_changes_and_all_can_be_undone(db, mig
 
 
 @sqlite_only
-def test_a_line_may_be_torn_at_any_byte(db, migrate, log):
+@pytest.mark.parametrize(("torn_from", "expected"), [("--log", 0), ("--json", 2)])
+def test_a_line_may_be_torn_at_any_byte(db, migrate, log, torn_from, expected):
     store(db, {"é\\": MORNING}, "é")
     before = rows(db)
     printed = json.dumps(migrate(db.address, *WRITE, "--log", log, "--json")[1][0])
     whole = log.read_text()
-    first = whole.splitlines()[0]
-    torn = [line[:end] for line in (first, printed) for end in range(1, len(line))]
-    log.write_text("\n".join([*torn, whole, f"{first[:30]}\0\0\0"]))
+    line = printed if torn_from == "--json" else whole.splitlines()[0]
+    torn = [line[:end] for end in range(1, len(line))]
+    log.write_text("\n".join([*torn, whole, f"{line[:30]}\0\0\0"]))
     status, text, _ = migrate(db.address, "--undo", log, "--write")
-    assert (status, rows(db)) == (0, before)
+    assert (status, rows(db)) == (expected, before)
     assert f"Cut short, and skipped: {len(torn) + 1} lines." in text
+
+
+def test_printed_lines_that_were_cut_short_give_no_all_clear(db, migrate, log):
+    many_threads(db, 3)
+    printed = "\n".join(map(json.dumps, migrate(db.address, *WRITE, "--json")[1]))
+    log.write_text(printed[: printed.index("\n") + 40])
+    status, text, error = migrate(db.address, "--undo", log, "--write")
+    assert (status, count_new(db)) == (2, 2)
+    assert "No change of this log remains" not in text
+    assert "line 2 of the log was cut short" in error
 
 
 def test_killed_at_random_moments_each_thread_is_old_or_new_and_all_is_undone(db, migrate, log):

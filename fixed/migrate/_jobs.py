@@ -179,6 +179,14 @@ class Undo(_Job):
     def report(self, plan: Plan) -> None:
         self._summary.add(plan, None)
 
+    def doubt(self) -> str | None:
+        if (number := self._logged.torn_printed_line) is None:
+            return super().doubt()
+        return super().doubt() or (
+            f"line {number:,} of the log was cut short. --json prints after the commit, so that "
+            "run may have made changes that the log lacks. Only the backup has their old values"
+        )
+
     def summary(self, complete: bool) -> str:
         lines = ["A value that was computed from a changed one is not found."]
         if self._logged.torn_lines:

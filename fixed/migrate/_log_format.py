@@ -12,7 +12,8 @@ from .._shared.text_files import Refused
 from ._rows import Row
 
 _FORMAT = 1
-_BEGINNINGS = (f'{{"log":{_FORMAT},', '{"thread_id": ')
+_LOGGED_BEGINNING = f'{{"log":{_FORMAT},'
+_BEGINNINGS = (_LOGGED_BEGINNING, '{"thread_id": ')
 _LONGEST_TOKEN = len(r"\u00e9")  # that can be cut short
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -31,7 +32,10 @@ class Entry(NamedTuple):
 
 
 class Torn(Exception):
-    """The line was cut short."""
+    """The line was cut short. If --log wrote it, its change was never committed."""
+
+    def __init__(self, line: str) -> None:
+        self.is_printed = not _begins_like(line, _LOGGED_BEGINNING)
 
 
 def _row(row: Row) -> list[str]:
@@ -87,8 +91,12 @@ def _printed(line: dict[str, Any]) -> Entry | None:
     return Entry(line["thread_id"], place, line["path"], old, new, is_printed=True)
 
 
+def _begins_like(line: str, beginning: str) -> bool:
+    return line.startswith(beginning) or beginning.startswith(line)
+
+
 def _is_torn(line: str, error: json.JSONDecodeError) -> bool:
-    begins_well = any(line.startswith(one) or one.startswith(line) for one in _BEGINNINGS)
+    begins_well = any(_begins_like(line, one) for one in _BEGINNINGS)
     fails_at_its_end = "Unterminated" in error.msg or error.pos >= len(line) - _LONGEST_TOKEN
     return begins_well and fails_at_its_end and error.msg != "Extra data"
 
@@ -105,7 +113,7 @@ def parse(line: str) -> Entry | None:
             return entry
     except json.JSONDecodeError as error:
         if _is_torn(line, error):
-            raise Torn from None
+            raise Torn(line) from None
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
         pass
     raise Refused("is not from --log, nor from --write --json")

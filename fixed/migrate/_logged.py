@@ -21,6 +21,7 @@ class Logged:
 
     def __init__(self, path: str) -> None:
         self.torn_lines = 0
+        self.torn_printed_line: int | None = None  # its number
         self.first_thread: str | None = None
         self._table = sqlite3.connect("", check_same_thread=False)  # any thread may collect it
         weakref.finalize(self, self._table.close)
@@ -39,8 +40,10 @@ class Logged:
             try:
                 if entry := parse(line):
                     yield entry
-            except Torn:
+            except Torn as torn:
                 self.torn_lines += 1
+                if torn.is_printed:
+                    self.torn_printed_line = number
             except Refused as refusal:
                 raise Refused(f"line {number} {refusal}") from None
 
