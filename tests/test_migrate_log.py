@@ -98,16 +98,17 @@ def test_a_line_may_be_torn_at_any_byte(db, migrate, log, torn_from, expected):
     whole = log.read_text()
     line = printed if torn_from == "--json" else whole.splitlines()[0]
     torn = [line[:end] for end in range(1, len(line))]
-    log.write_text("\n".join([*torn, whole, f"{line[:30]}\0\0\0"]))
+    log.write_text("\n".join([*torn, whole, "{", f"{line[:30]}\0\0\0"]))
     status, text, _ = migrate(db.address, "--undo", log, "--write")
     assert (status, rows(db)) == (expected, before)
-    assert f"Cut short, and skipped: {len(torn) + 1} lines." in text
+    assert f"Cut short, and skipped: {len(torn) + 2} lines." in text
 
 
-def test_printed_lines_that_were_cut_short_give_no_all_clear(db, migrate, log):
+@pytest.mark.parametrize("kept", [1, 2, 39])  # both kinds of line begin with the same two bytes
+def test_printed_lines_that_were_cut_short_give_no_all_clear(db, migrate, log, kept):
     many_threads(db, 3)
     printed = "\n".join(map(json.dumps, migrate(db.address, *WRITE, "--json")[1]))
-    log.write_text(printed[: printed.index("\n") + 40])
+    log.write_text(printed[: printed.index("\n") + 1 + kept])
     status, text, error = migrate(db.address, "--undo", log, "--write")
     assert (status, count_new(db)) == (2, 2)
     assert "No change of this log remains" not in text

@@ -12,8 +12,8 @@ from .._shared.text_files import Refused
 from ._rows import Row
 
 _FORMAT = 1
-_LOGGED_BEGINNING = f'{{"log":{_FORMAT},'
-_BEGINNINGS = (_LOGGED_BEGINNING, '{"thread_id": ')
+_BEGINNINGS = (f'{{"log":{_FORMAT},', '{"thread_id": ')
+_BLANK = "\0\t\n\r "  # after a power cut, a file can end in zeros
 _LONGEST_TOKEN = len(r"\u00e9")  # that can be cut short
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -33,9 +33,6 @@ class Entry(NamedTuple):
 
 class Torn(Exception):
     """The line was cut short. If --log wrote it, its change was never committed."""
-
-    def __init__(self, line: str) -> None:
-        self.is_printed = not _begins_like(line, _LOGGED_BEGINNING)
 
 
 def _row(row: Row) -> list[str]:
@@ -91,19 +88,21 @@ def _printed(line: dict[str, Any]) -> Entry | None:
     return Entry(line["thread_id"], place, line["path"], old, new, is_printed=True)
 
 
-def _begins_like(line: str, beginning: str) -> bool:
-    return line.startswith(beginning) or beginning.startswith(line)
+def looks_printed(line: str, if_too_short: bool) -> bool:
+    """Whether --json wrote the line, and not --log. They differ from their third character on."""
+    third = line.strip(_BLANK)[2:3]
+    return third == "t" if third else if_too_short
 
 
 def _is_torn(line: str, error: json.JSONDecodeError) -> bool:
-    begins_well = any(_begins_like(line, one) for one in _BEGINNINGS)
+    begins_well = any(line.startswith(one) or one.startswith(line) for one in _BEGINNINGS)
     fails_at_its_end = "Unterminated" in error.msg or error.pos >= len(line) - _LONGEST_TOKEN
     return begins_well and fails_at_its_end and error.msg != "Extra data"
 
 
 def parse(line: str) -> Entry | None:
     """None for a line that names no change. A refusal's message follows "line N"."""
-    line = line.strip("\0\t\n\r ")  # after a power cut, a file can end in zeros
+    line = line.strip(_BLANK)
     if not line:
         return None
     try:
@@ -113,7 +112,7 @@ def parse(line: str) -> Entry | None:
             return entry
     except json.JSONDecodeError as error:
         if _is_torn(line, error):
-            raise Torn(line) from None
+            raise Torn from None
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
         pass
     raise Refused("is not from --log, nor from --write --json")

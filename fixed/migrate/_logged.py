@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from .._shared.database import AuditError
 from .._shared.text_files import Refused, lines_of
-from ._log_format import Entry, Torn, parse
+from ._log_format import Entry, Torn, looks_printed, parse
 
 _LONGEST_LINE = 20_000_000
 _AT_ONCE = 1000  # entries
@@ -36,13 +36,15 @@ class Logged:
             raise AuditError(f"--undo {path}: {cause}") from None
 
     def _entries(self, lines: Iterable[str]) -> Iterator[Entry]:
+        is_printed = False
         for number, line in enumerate(lines, 1):
+            is_printed = looks_printed(line, if_too_short=is_printed)  # like the line before
             try:
                 if entry := parse(line):
                     yield entry
-            except Torn as torn:
+            except Torn:
                 self.torn_lines += 1
-                if torn.is_printed:
+                if is_printed:
                     self.torn_printed_line = number
             except Refused as refusal:
                 raise Refused(f"line {number} {refusal}") from None
