@@ -115,6 +115,28 @@ def test_printed_lines_that_were_cut_short_give_no_all_clear(db, migrate, log, k
     assert "line 2 of the log was cut short" in error
 
 
+@sqlite_only
+@pytest.mark.parametrize(("lost_from", "expected"), [("--log", 0), ("--json", 2)])
+def test_a_line_of_zeros_is_a_torn_line(db, migrate, log, lost_from, expected):
+    store(db, MORNING)
+    printed = json.dumps(migrate(db.address, *WRITE, "--log", log, "--json")[1][0]) + "\n"
+    whole = printed if lost_from == "--json" else log.read_text()
+    log.write_text(whole + "\0" * 400)
+    status, text, _ = migrate(db.address, "--undo", log, "--write")
+    assert status == expected
+    assert "Cut short, and skipped: 1 line." in text
+
+
+@sqlite_only
+@pytest.mark.parametrize("left", ["{", '{"', "\0" * 400], ids=["one byte", "two bytes", "zeros"])
+def test_too_little_to_tell_who_wrote_it_is_not_an_empty_log(db, migrate, log, left):
+    store(db, MORNING)
+    log.write_text(left)
+    status, _, error = migrate(db.address, "--undo", log, "--write")
+    assert status == 2
+    assert "too little is left" in error
+
+
 def test_killed_at_random_moments_each_thread_is_old_or_new_and_all_is_undone(db, migrate, log):
     """KILLS=20 is the full trial."""
     many_threads(db, 120)

@@ -180,9 +180,12 @@ class Undo(_Job):
         self._summary.add(plan, None)
 
     def doubt(self) -> str | None:
+        return super().doubt() or self._lost_lines()
+
+    def _lost_lines(self) -> str | None:
         if (number := self._logged.torn_printed_line) is None:
-            return super().doubt()
-        return super().doubt() or (
+            return None
+        return (
             f"line {number:,} of the log was cut short. --json prints after the commit, so that "
             "run may have made changes that the log lacks. Only the backup has their old values"
         )

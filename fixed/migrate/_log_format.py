@@ -3,7 +3,7 @@
 import functools
 import json
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._shared.database import text
 from .._shared.decode import Found, Stored
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
 
 
 class Torn(Exception):
-    """The line was cut short. If --log wrote it, its change was never committed."""
+    """The line was cut short. If that happened as --log wrote it, nothing was committed."""
 
 
 def _row(row: Row) -> list[str]:
@@ -88,10 +88,12 @@ def _printed(line: dict[str, Any]) -> Entry | None:
     return Entry(line["thread_id"], place, line["path"], old, new, is_printed=True)
 
 
-def looks_printed(line: str, if_too_short: bool) -> bool:
-    """Whether --json wrote the line, and not --log. They differ from their third character on."""
+def writer_of(line: str) -> Literal["--log", "--json"] | None:
+    """The two differ from their third character on. None for a line that is too short to tell."""
     third = line.strip(_BLANK)[2:3]
-    return third == "t" if third else if_too_short
+    if not third:
+        return None
+    return "--json" if third == "t" else "--log"
 
 
 def _is_torn(line: str, error: json.JSONDecodeError) -> bool:
@@ -102,7 +104,10 @@ def _is_torn(line: str, error: json.JSONDecodeError) -> bool:
 
 def parse(line: str) -> Entry | None:
     """None for a line that names no change. A refusal's message follows "line N"."""
+    has_zeros = "\0" in line
     line = line.strip(_BLANK)
+    if not line and has_zeros:
+        raise Torn
     if not line:
         return None
     try:

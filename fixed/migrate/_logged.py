@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from .._shared.database import AuditError
 from .._shared.text_files import Refused, lines_of
-from ._log_format import Entry, Torn, looks_printed, parse
+from ._log_format import Entry, Torn, parse, writer_of
 
 _LONGEST_LINE = 20_000_000
 _AT_ONCE = 1000  # entries
@@ -36,18 +36,20 @@ class Logged:
             raise AuditError(f"--undo {path}: {cause}") from None
 
     def _entries(self, lines: Iterable[str]) -> Iterator[Entry]:
-        is_printed = False
+        writer = None
         for number, line in enumerate(lines, 1):
-            is_printed = looks_printed(line, if_too_short=is_printed)  # like the line before
+            writer = writer_of(line) or writer
             try:
                 if entry := parse(line):
                     yield entry
             except Torn:
                 self.torn_lines += 1
-                if is_printed:
+                if writer == "--json":
                     self.torn_printed_line = number
             except Refused as refusal:
                 raise Refused(f"line {number} {refusal}") from None
+        if self.torn_lines and writer is None:
+            raise Refused("it was cut short, and too little is left to tell if changes were made")
 
     def _parts(self, entries: Iterable[Entry]) -> Iterator[tuple[str, bytes]]:
         for thread, its_entries in groupby(entries, attrgetter("thread")):
