@@ -8,13 +8,20 @@ import os
 import struct
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from .database import AuditError
-from .sqlite_lock import LAST_SHARED_BYTE, PATIENCE, answer_of_a_helper, is_in_wal_mode
+from .sqlite_lock import (
+    LAST_SHARED_BYTE,
+    PATIENCE,
+    PENDING_BYTE,
+    answer_of_a_helper,
+    is_in_wal_mode,
+    lock_patiently,
+)
 
 if sys.platform != "win32":
     import fcntl
@@ -76,11 +83,12 @@ def check_before_opening(path: Path) -> None:
 
 
 def _as_sqlite_opened_it(path: Path) -> BinaryIO:
-    """To close a descriptor of our own would drop SQLite's locks."""
+    """The file, by the descriptor that SQLite writes to. To close another would drop its locks."""
     wanted = path.stat()
     for descriptor in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):  # the listing's own descriptor is closed by now
-            if os.path.samestat(os.fstat(descriptor), wanted):
+            is_writable = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_RDWR
+            if is_writable and os.path.samestat(os.fstat(descriptor), wanted):
                 return open(descriptor, "rb", closefd=False)
     raise FileNotFoundError(path)
 
@@ -89,3 +97,22 @@ def check_while_open(path: Path) -> None:
     """A helper process would see our own connection's locks, and those would cover the others."""
     if sys.platform != "win32" and _is_hidden(path, _as_sqlite_opened_it):
         raise _refusal(path)
+
+
+@contextmanager
+def new_connections_kept_waiting(path: Path) -> Iterator[bool]:
+    """Yield whether we have a WAL file to ourselves. If so, it stays so until the block ends."""
+    if sys.platform == "win32":
+        yield False
+        return
+    with _as_sqlite_opened_it(path) as file:
+        if not is_in_wal_mode(file.fileno()):  # SQLite then needs the pending byte itself
+            yield False
+            return
+        try:
+            if not lock_patiently(file.fileno(), fcntl.LOCK_EX, PENDING_BYTE):
+                raise AuditError(f"another program keeps a lock on {path}. Stop it, and run again")
+            check_while_open(path)
+            yield _lock_of_another_process(file, LAST_SHARED_BYTE, 1) == fcntl.F_UNLCK
+        finally:
+            fcntl.lockf(file, fcntl.LOCK_UN, 1, PENDING_BYTE)

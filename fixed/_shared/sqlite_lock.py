@@ -19,6 +19,7 @@ if sys.platform != "win32":
 
 # SQLite locks all of these bytes. One is enough for us, so another audit can tell us from SQLite.
 _FIRST_SHARED_BYTE = 0x40000002
+PENDING_BYTE = 0x40000000  # a new connection waits while another process has this one locked
 LAST_SHARED_BYTE = _FIRST_SHARED_BYTE + 509
 PATIENCE = 2.0  # seconds, for a connection that is just opening or closing
 
@@ -27,18 +28,23 @@ def is_in_wal_mode(descriptor: int) -> bool:
     return os.pread(descriptor, 1, 19) == b"\x02"
 
 
-def _lock(path: Path) -> bool:
-    file = os.open(path, os.O_RDONLY)
-    if not is_in_wal_mode(file):
-        return False  # with a rollback journal, our lock would make every commit wait
+def lock_patiently(descriptor: int, kind: int, byte: int) -> bool:
+    """Lock one byte, and return whether that worked in time."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, _FIRST_SHARED_BYTE)
+            fcntl.lockf(descriptor, kind | fcntl.LOCK_NB, 1, byte)
             return True
         except (BlockingIOError, PermissionError):
             time.sleep(0.002)
     return False
+
+
+def _lock(path: Path) -> bool:
+    file = os.open(path, os.O_RDONLY)
+    if not is_in_wal_mode(file):
+        return False  # with a rollback journal, our lock would make every commit wait
+    return lock_patiently(file, fcntl.LOCK_SH, _FIRST_SHARED_BYTE)
 
 
 def shared_lock(path: Path) -> AbstractContextManager[bool]:

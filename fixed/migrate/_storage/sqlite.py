@@ -42,6 +42,7 @@ LONGEST_LOCK = 2.0  # seconds. SqliteSaver waits 5 for the lock, and the commit 
 class Writable(SQLiteSession):
     def __init__(self, connection: sqlite3.Connection, path: Path, in_use: bool) -> None:
         self._path, self._file, self.in_use = path, path.stat(), in_use
+        self._failed_checkpoint: sqlite3.Error | None = None
         super().__init__(connection)
 
     def check_file(self) -> None:
@@ -49,6 +50,30 @@ class Writable(SQLiteSession):
         if not (self._path.exists() and os.path.samestat(self._path.stat(), self._file)):
             raise AuditError(f"{self._path} was replaced or removed meanwhile. Run again")
         hidden_wal.check_while_open(self._path)
+        if self._failed_checkpoint:
+            raise AuditError(
+                f"cannot write {self._path}: {self._failed_checkpoint}. Its newest commits are "
+                "in the -wal beside it, so open it only in its folder until a run has succeeded"
+            )
+
+    def commit(self) -> None:
+        """Commit, and leave nothing in the -wal unless an application shares that with us.
+
+        One that starts with the file mounted alone goes on without our -wal. Any commit in there
+        would later be applied to a file that has changed since, and destroy it.
+        """
+        with hidden_wal.new_connections_kept_waiting(self._path) as is_ours_alone:
+            if is_ours_alone:
+                self.connection.commit()
+                self._empty_the_wal()
+                return
+        self.connection.commit()
+
+    def _empty_the_wal(self) -> None:
+        try:
+            self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error as error:  # the run stops, once this commit has been reported
+            self._failed_checkpoint = error
 
 
 class SQLiteRows:
@@ -79,7 +104,7 @@ class SQLiteRows:
     def replace(self, changes: Iterable[list[tuple[Row, bytes]]]) -> None:
         assert isinstance(self._database, Writable)
         self._database.check_file()
-        with self._connection:  # which commits, or rolls back
+        with self._connection:  # which rolls back after an error
             self._connection.execute("BEGIN IMMEDIATE")
             deadline = time.monotonic() + LONGEST_LOCK
             for some in changes:
@@ -90,6 +115,7 @@ class SQLiteRows:
                     )
                 if any(self._update(row, new) != 1 for row, new in some):
                     raise Conflict(CHANGED_MEANWHILE)
+            self._database.commit()
 
 
 def _check_owner(path: Path) -> None:
