@@ -1,7 +1,9 @@
 """Real databases for the audit's tests, and values as the bug leaves them."""
 
 import json
+import os
 import uuid
+from contextlib import chdir, nullcontext
 from typing import Any, NamedTuple
 
 import helpers
@@ -17,6 +19,7 @@ from fixed.migrate import cli as migrate_cli
 from matrix.probes.support.paths import chain
 
 MORNING, REPEATED = degraded(helpers.MORNING), degraded(helpers.REPEATED)
+EVERY_FIELD = ("--except", "__error__")  # --write needs a choice, and this leaves out no value
 
 
 class Database(NamedTuple):
@@ -64,8 +67,13 @@ def audit(capsys):
 
 
 @pytest.fixture
-def migrate(capsys):
-    return _runner(migrate_cli.main, capsys)
+def migrate(capsys, tmp_path):
+    def main(arguments):
+        in_the_checkout = os.path.samefile(".", helpers.ROOT)  # where no log is to be left
+        with chdir(tmp_path) if in_the_checkout else nullcontext():
+            return migrate_cli.main(arguments)
+
+    return _runner(main, capsys)
 
 
 @pytest.fixture

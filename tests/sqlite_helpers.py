@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from audit_helpers import MORNING
-from helpers import thread
+from helpers import ROOT, thread
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from matrix.probes.support.paths import chain
@@ -52,7 +52,8 @@ def file():
 @contextmanager
 def application(file):
     command = [sys.executable, "-c", UNPRIVILEGED + APPLICATION, file]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as app:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=ROOT, text=True, **pipes) as app:
 
         def write(name):
             print(name, file=app.stdin, flush=True)

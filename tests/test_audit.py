@@ -250,7 +250,7 @@ def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_pat
         with SqliteSaver.from_conn_string(str(address)) as today:
             value = today.get_tuple(thread()).checkpoint["channel_values"]["value"]
         assert (value is None) == (version == "1.0.1")
-    status = migrate(address, "--zone", NEW_YORK.key, "--write")[0]
+    status = migrate(address, "--zone", NEW_YORK.key, "--field", "value", "--write")[0]
     assert status == audit(address, "--history")[0] == (1 if version == "1.0.1" else 0)
 
 
@@ -458,7 +458,7 @@ def test_the_json_wire_type_is_searched_and_never_migrated(db, audit, migrate):
         for path in ("set[0]", "pair[1]", "model.at", "model.more")
     }
     assert "wire type: 6 datetimes" in summary
-    status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--write")
+    status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--field", "value", "--write")
     assert status == 1
     assert "Left: it is in the old json wire type" in text
 

@@ -90,7 +90,7 @@ def test_a_thread_id_that_is_not_utf_8_is_audited_like_any_other(db, audit, migr
     counts = [sum(one["thread_id"] == name for one in suspects) for name in ("\udcffA", "z")]
     assert (status, counts[0]) == (1, counts[1])
     assert "\\udcffA" in audit(db.address)[1]
-    assert migrate(db.address, "--zone", "America/New_York", "--write")[0] == 0
+    assert migrate(db.address, "--zone", "America/New_York", "--field", "value", "--write")[0] == 0
     assert audit(db.address, "--history")[0] == 0
 
 
@@ -108,7 +108,7 @@ def test_so_is_one_in_a_postgresql_database_that_checks_no_encoding(server, audi
             execute(db, f"UPDATE {table} SET thread_id = E'\\xff' WHERE thread_id = 'a'")
     assert [one["thread_id"] for one in audit(address, "--json")[1]] == ["z", "\udcff"]
     assert migrate(address, "--zone", "America/New_York", "--thread", "\udcff")[0] == 1
-    assert migrate(address, "--zone", "America/New_York", "--write")[0] == 0
+    assert migrate(address, "--zone", "America/New_York", "--field", "value", "--write")[0] == 0
     assert audit(address, "--history")[0] == 0
 
 
@@ -171,7 +171,9 @@ def test_it_reads_what_langgraph_0_1_wrote(age, tmp_path, audit, migrate):
     )
     sources = {one["source"] for one in audit(tmp_path / "old", "--json", "--history")[1]}
     assert sources == ({"state", "write"} if age == "as it is" else {"state"})
-    status, text, _ = migrate(tmp_path / "old", "--zone", "Asia/Tokyo", "--write")
+    status, text, _ = migrate(
+        tmp_path / "old", "--zone", "Asia/Tokyo", "--field", "value", "--write"
+    )
     assert status == 1
     assert "Left: it is in the old json wire type" in text
 
@@ -220,7 +222,7 @@ def test_uuid_columns_are_read(db, audit, migrate):
         execute(db, *(f"ALTER TABLE {table} ALTER {n} TYPE uuid USING {n}::uuid" for n in names))
     for options in ([], ["--thread", name]):
         assert [one["thread_id"] for one in audit(db.address, "--json", *options)[1]] == [name]
-    assert migrate(db.address, "--zone", "America/New_York", "--write")[0] == 0
+    assert migrate(db.address, "--zone", "America/New_York", "--field", "value", "--write")[0] == 0
     assert audit(db.address, "--history")[0] == 0
 
 
@@ -251,7 +253,7 @@ import resource, sys
 from fixed.audit import cli as audit
 from fixed.migrate import cli as migrate
 audit.main(sys.argv[1:])
-migrate.main([*sys.argv[1:], "--zone", "America/New_York", "--write"])
+migrate.main([*sys.argv[1:], "--zone", "America/New_York", "--field", "value", "--write"])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 print(peak // (2**20 if sys.platform == "darwin" else 2**10))
 """

@@ -64,14 +64,19 @@ def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file):
     file.parent.chmod(0o777)
     file.chmod(0o666)
     before, another_user = contents(file.parent), UNPRIVILEGED.replace(str(NOBODY), str(NOBODY - 1))
-    refused = python("-c", f"{another_user}sys.exit(migrate())", file, *ZONE, "--write")
+    refused = python(
+        "-c", f"{another_user}sys.exit(migrate())", file, *ZONE, "--field", "value", "--write"
+    )
     assert refused.returncode == 2
     assert "Run --write as that user" in refused.stderr
     assert contents(file.parent) == before
     die = (
         "import os; from fixed.migrate import cli; cli.MigrationJob.report = lambda *_: os._exit(9)"
     )
-    assert python("-c", f"{die}; cli.main()", file, *ZONE, "--write").returncode == 9  # as root
+    assert (
+        python("-c", f"{die}; cli.main()", file, *ZONE, "--field", "value", "--write").returncode
+        == 9
+    )  # as root
     assert [path.stat().st_uid for path in file.parent.iterdir()] == [NOBODY] * 3
     with application(file):
         assert python("-c", f"{UNPRIVILEGED}sys.exit(migrate())", file, *ZONE).returncode == 0
@@ -80,7 +85,11 @@ def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file):
 def test_a_migration_refuses_a_read_only_file_before_it_makes_any_other(file, migrate):
     file.chmod(0o444)
     before = contents(file.parent)
-    assert migrate(file, *ZONE, "--write") == (2, "", f"error: {file} is read-only\n")
+    assert migrate(file, *ZONE, "--field", "value", "--write") == (
+        2,
+        "",
+        f"error: {file} is read-only\n",
+    )
     assert contents(file.parent) == before
 
 

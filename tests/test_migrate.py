@@ -12,7 +12,7 @@ import ormsgpack
 import pandas
 import pendulum
 import pytest
-from audit_helpers import MORNING, execute, postgres_only, rows, sqlite_only, store
+from audit_helpers import EVERY_FIELD, MORNING, execute, postgres_only, rows, sqlite_only, store
 from Crypto.Cipher import AES
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, REPEATED, commands_in, degraded, facets, labelled, table_in, thread
@@ -59,6 +59,7 @@ def reloaded(db, serde=None, name="1"):
 )
 def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, options, expected):
     store(db, stored)
+    options = options if "--field" in options else (*options, *EVERY_FIELD)
     before = rows(db)
     status, preview, _ = migrate(db.address, *options, "--json")
     assert status == 1
@@ -84,8 +85,8 @@ def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, o
         (JULY, IN_LONDON, 1, "perhaps on purpose"),
         (JULY, (*IN_LONDON, *FIELD), 1, "it has drifted"),
         (WINTER, (*IN_NEW_YORK, *KEEP_WALL), 0, "No suspect remains in those fields."),
-        (WINTER.replace(tzinfo=None), IN_LONDON, 0, "No suspect remains."),
-        (pack(ZONED), IN_NEW_YORK, 0, "No suspect remains."),
+        (WINTER.replace(tzinfo=None), IN_LONDON, 0, "No suspect remains in those fields."),
+        (pack(ZONED), IN_NEW_YORK, 0, "No suspect remains in those fields."),
         (DRIFTED, IN_NEW_YORK, 1, "it has drifted"),
         (MORNING, (*IN_LONDON, *KEEP_WALL), 1, "does not use that offset"),
         (
@@ -105,6 +106,7 @@ def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, o
 def test_every_other_value_is_left_with_a_reason(db, migrate, stored, options, status, says):
     db.saver.serde = JsonPlusSerializer(pickle_fallback=True)
     store(db, stored)
+    options = options if "--field" in options else (*options, *EVERY_FIELD)
     before = rows(db)
     found, out, err = migrate(db.address, *options, "--write")
     assert says in out + err
@@ -132,7 +134,9 @@ def test_each_thread_gets_its_own_zone_and_one_without_is_left(db, migrate, tmp_
     )
     (tmp_path / "zones.csv").write_text(table)
     threads = ("--thread", "new york", "--thread", "unlisted", "--thread", "lima")
-    status, text, _ = migrate(db.address, "--zones", tmp_path / "zones.csv", *threads, "--write")
+    status, text, _ = migrate(
+        db.address, "--zones", tmp_path / "zones.csv", *threads, *FIELD, "--write"
+    )
     assert status == 1
     copies = 3 if "://" in db.address else 4  # PostgreSQL stores a version once
     assert text.startswith(
@@ -172,7 +176,7 @@ def test_json_tells_where_each_change_is_and_a_write_needs_only_the_last_name(db
 
 def test_a_heavy_value_is_migrated_whole(db, migrate):
     store(db, [b"x" * 100_000, MORNING])
-    assert migrate(db.address, *IN_NEW_YORK, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
     data, at = reloaded(db)
     assert (data, facets(at)) == (b"x" * 100_000, facets(ZONED))
 
@@ -215,7 +219,7 @@ def stored_values(db):
 def test_it_writes_the_very_bytes_that_zone_serializer_would_have(db, migrate):
     store(db, everything(degraded(REPEATED)))
     before = reloaded(db, JsonPlusSerializer())
-    assert migrate(db.address, *IN_NEW_YORK, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
     assert stored_values(db) == [ZoneSerializer().dumps_typed(everything(REPEATED))]
     assert repr(reloaded(db, JsonPlusSerializer())) == repr(before)
 
@@ -225,10 +229,10 @@ def test_an_encrypted_row_stays_encrypted_in_its_mode(db, migrate, monkeypatch, 
     db.saver.serde = EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16, mode=mode)
     store(db, MORNING)
     before = rows(db)
-    assert migrate(db.address, *IN_NEW_YORK, "--write")[0] == 2
+    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 2
     assert rows(db) == before
     monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 16)
-    assert migrate(db.address, *IN_NEW_YORK, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
     assert "fromisoformat" not in repr(rows(db))
     serde = EncryptedSerializer.from_pycryptodome_aes(ZoneSerializer(), mode=mode)
     assert facets(reloaded(db, serde)) == facets(ZONED)
@@ -270,7 +274,7 @@ def test_a_send_that_an_old_saver_kept_inside_the_checkpoint_is_left_and_listed(
     execute(
         db, f"UPDATE checkpoints SET checkpoint = checkpoint || '{{\"pending_sends\": {sends}}}'"
     )
-    status, left, _ = migrate(db.address, *IN_NEW_YORK, "--write", "--json")
+    status, left, _ = migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write", "--json")
     assert status == 1
     assert {(one["path"], one["outcome"]) for one in left} == {("pending_sends", "left")}
 
@@ -351,6 +355,6 @@ def test_a_paused_thread_goes_on_as_if_it_had_always_had_zone_serializer(
     db, migrate, pause, allowed
 ):
     go_on = pause(db.saver, degraded(REPEATED))
-    assert migrate(db.address, *IN_NEW_YORK, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
     db.saver.serde = ZoneSerializer(allowed_msgpack_modules=allowed)
     assert facets(go_on()) == facets(REPEATED)

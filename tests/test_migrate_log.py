@@ -15,7 +15,7 @@ from test_migrate_safety import IN_SMALL_BATCHES, count_new, many_threads
 from fixed.migrate import _batches
 from fixed.migrate._storage import sqlite as _sqlite
 
-WRITE = ("--zone", NEW_YORK.key, "--write")
+WRITE = ("--zone", NEW_YORK.key, "--field", "value", "--write")
 
 
 def test_a_change_is_synced_before_its_transaction_begins(db, migrate, log, monkeypatch):

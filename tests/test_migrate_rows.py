@@ -13,7 +13,7 @@ from helpers import NEW_YORK, eventually, facets, thread
 
 from fixed.serializer import ZoneSerializer
 
-WRITE = ("--zone", NEW_YORK.key, "--write")
+WRITE = ("--zone", NEW_YORK.key, "--field", "value", "--write")
 NAMES = [f"thread {number}" for number in range(6)]
 
 

@@ -17,13 +17,19 @@ from fixed.migrate._storage import sqlite as _sqlite
 from fixed.serializer import ZoneSerializer
 from matrix.probes.support.paths import chain
 
-WRITE = ("--zone", NEW_YORK.key, "--write")
+WRITE = ("--zone", NEW_YORK.key, "--field", "value", "--write")
 IN_SMALL_BATCHES = """
 import os, resource, sys, threading
 from fixed.migrate import _batches, cli
 from fixed.migrate._storage import postgres
 _batches.BATCH_BYTES = 8000
+os.chdir(os.environ.get('FOR_LOGS', '.'))
 """
+
+
+@pytest.fixture(autouse=True)
+def a_folder_for_logs(tmp_path, monkeypatch):
+    monkeypatch.setenv("FOR_LOGS", str(tmp_path))
 
 
 def many_threads(db, number):

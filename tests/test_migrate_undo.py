@@ -17,8 +17,8 @@ from test_migrate import everything, stored_values
 from fixed.serializer import ZoneSerializer
 from matrix.probes.support.paths import chain
 
-WRITE = ("--zone", NEW_YORK.key, "--write")
-MEND = (*WRITE, "--field", "value", "--drifted", "keep_wall")
+WRITE = ("--zone", NEW_YORK.key, "--field", "value", "--write")
+MEND = (*WRITE, "--drifted", "keep_wall")
 DRIFTED = datetime.fromisoformat("2026-07-01T09:00-05:00")
 MENDED = DRIFTED.replace(tzinfo=NEW_YORK)
 
@@ -126,7 +126,17 @@ def test_later_copies_are_restored_and_all_else_stays(db, migrate, log, undo):
 
 def test_so_are_copies_in_a_shape_of_their_own(db, migrate, log, undo):
     (app := App({"trips": [{"at": DRIFTED}]})).pause(db.saver)
-    migrate(db.address, *WRITE, "--field", "trips", "--drifted", "keep_wall", "--log", log)
+    migrate(
+        db.address,
+        *WRITE[:2],
+        "--write",
+        "--field",
+        "trips",
+        "--drifted",
+        "keep_wall",
+        "--log",
+        log,
+    )
     app.resume(db.saver)
     app = App({}, {"trips": {"item": {"at": MENDED}}}, {"book": MENDED}, {"when": MENDED})
     app.pause(db.saver)

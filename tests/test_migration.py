@@ -102,7 +102,7 @@ KINDS = ("idle", "paused", "drifted", "drifted and paused")
 
 
 def commands_of_the_guide():
-    lines = "".join(examples("docs/migration.md", "sh")).splitlines()
+    lines = "".join(examples("docs/migration.md", "sh")[:2]).splitlines()
     return [line for line in lines if not line.startswith("#")]
 
 

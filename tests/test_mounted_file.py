@@ -50,13 +50,13 @@ connection.executescript("PRAGMA locking_mode=EXCLUSIVE; DELETE FROM writes")
 def test_every_command_refuses_it_untouched(
     file, on_the_host, audit, migrate, log, command, left_on_the_host
 ):
-    migrate(file, *ZONE, "--write", "--log", log)
+    migrate(file, *ZONE, "--field", "value", "--write", "--log", log)
     for end in left_on_the_host:
         Path(f"{on_the_host}{end}").touch()
     run, *options = {
         "audit": [audit],
         "preview": [migrate, *ZONE],
-        "write": [migrate, *ZONE, "--write"],
+        "write": [migrate, *ZONE, "--field", "value", "--write"],
         "undo": [migrate, "--undo", log, "--write"],
         "preview of an undo": [migrate, "--undo", log],
     }[command]
@@ -85,7 +85,9 @@ def test_an_application_that_starts_during_a_write_stops_it(
 ):
     with ExitStack() as stack:
         before_first_write(lambda: stack.enter_context(application(file)))
-        status, changes, error = migrate(on_the_host, *ZONE, "--write", "--json")
+        status, changes, error = migrate(
+            on_the_host, *ZONE, "--field", "value", "--write", "--json"
+        )
     assert (status, changes) == (2, [])
     assert "mount the folder" in error
 

@@ -114,12 +114,6 @@ def test_the_log_that_it_proposes_does_not_exist_yet(school):
 
 
 @sqlite_only
-def test_a_write_without_a_log_says_that_only_a_backup_takes_it_back(school):
-    says = "There was no --log, so only a backup can take this back."
-    assert [says in school("--field", "exam", "--write")[1] for _ in range(2)] == [True, False]
-
-
-@sqlite_only
 @pytest.mark.parametrize("write", [[], ["--write"]], ids=["preview", "write"])
 def test_a_run_that_failed_advises_no_write(school, write):
     status, text, _ = school("--field", "exam", "--field", "exma", *write)
@@ -191,7 +185,7 @@ def test_a_forgotten_field_is_named_last_and_fails_the_test_for_done(school):
     *_, forgotten, closing = text.split("\n\n")
     assert (status, closing) == (0, "No suspect remains in those fields.\n")
     assert forgotten.splitlines()[1:] == ["    rebook:proposed  has drifted"]
-    exceptions = shlex.split(commands_in(text)[0])[4:]
+    exceptions = shlex.split(commands_in(text)[-1])[4:]
     assert exceptions == ["--except", "lessons[*].created_at", "--except", "trip.arrival"]
     assert school(*exceptions)[0] == 1
     assert "forget" not in school(*FIELDS[:4], "--except", "rebook:proposed")[1]
@@ -208,7 +202,7 @@ def test_nor_does_the_test_except_a_field_that_would_take_the_forgotten_one_alon
     App({"due": FITS, "when": FITS.replace(day=20)}, passed={"when": A}).pause(db.saver)
     text = migrate(db.address, *ZONE, "--field", "due", "--write")[1]
     assert "    sub:when  has drifted" in text
-    assert "--except" not in commands_in(text)[0]
+    assert "--except" not in commands_in(text)[-1]
 
 
 def test_the_test_for_done_misses_no_thread_that_the_table_lacks(db, school, audit):

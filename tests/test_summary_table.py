@@ -121,7 +121,7 @@ def test_the_last_of_them_is_shown_if_it_is_named_and_told_of_if_it_has_drifted(
     text = migrate(db.address, *ZONE, "--field", "value.last", "--write")[1]
     assert "value.last" in table_in(text)
     assert "    value.forgotten  has drifted" in text
-    done = shlex.split(commands_in(text)[0])[1:]
+    done = shlex.split(commands_in(text)[-1])[1:]
     assert done.count("--except") == 1000
     assert migrate(*done, "--except", "value.forgotten")[0] == 0
 
@@ -134,4 +134,4 @@ def test_drifted_fields_past_the_limit_are_not_excepted_either(db, migrate, monk
     text = migrate(db.address, *ZONE, "--field", "value.due", "--write")[1]
     assert text.count("has drifted") == 30
     assert "    and more" in text
-    assert "--except" not in commands_in(text)[0]
+    assert "--except" not in commands_in(text)[-1]

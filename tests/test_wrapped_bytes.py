@@ -6,7 +6,7 @@ import zlib
 
 import ormsgpack
 import pytest
-from audit_helpers import MORNING, postgres_only, store
+from audit_helpers import EVERY_FIELD, MORNING, postgres_only, store
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, thread
 from langchain_core.messages import HumanMessage
@@ -57,7 +57,10 @@ def command(request, db, audit, migrate):
     ]
 
     def call(*more):
+        if options and not {"--field", "--except"} & set(more):
+            more = *more, *EVERY_FIELD
         status, text, error = run(db.address, *ZONE, *options, *more)
+        error = re.sub("warning: .*__error__.*", "", error)
         return status, text + error
 
     return call

@@ -64,12 +64,13 @@ class _Parser(argparse.ArgumentParser):
 
 def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
     description += " Set LANGGRAPH_AES_KEY for encrypted checkpoints."
-    made = _Parser(prog=f"langgraph-dst-{name}", description=description, epilog=epilog)
+    made = _Parser(
+        prog=f"langgraph-dst-{name}", description=description, epilog=epilog, allow_abbrev=False
+    )
     made.add_argument("database", metavar="DB", help="a SQLite file or a PostgreSQL URI")
     either = made.add_mutually_exclusive_group().add_argument
     either("--zone", metavar="KEY", help="the IANA zone that your own records give for the values")
     either("--zones", metavar="FILE", help="a table with thread_id and zone columns, up to 1 GB")
-    either("--z", "--zo", "--zon", dest="zone", help=argparse.SUPPRESS)  # not short for --zones
     repeatable = partial(made.add_argument, action="append", default=[])
     repeatable("--thread", metavar="ID", help="only this thread; repeatable")
     repeatable("--field", metavar="PATTERN", help="only this path, as in 'plan[*].at'; repeatable")
@@ -162,6 +163,9 @@ class Job(Protocol[S_contra]):
 
     def summary(self, complete: bool) -> str: ...
 
+    def left_behind(self) -> str | None:
+        """What the user must know of a run that ends without its summary."""
+
 
 @dataclass
 class Command(Generic[S]):
@@ -170,6 +174,7 @@ class Command(Generic[S]):
     connect: Callable[[str, bool], AbstractContextManager[S]]  # given DB, and whether to copy it
     new_job: Callable[[ZoneInfo | None, ZoneOf | None], Job[S]]
     writes: bool = False
+    _job: Job[S] | None = None
 
     def run(self) -> int:
         try:
@@ -177,11 +182,13 @@ class Command(Generic[S]):
                 _prepare_process(stack)
                 return self._run(stack)
         except KeyboardInterrupt:
-            return _complain(f"interrupted, so the {self.name} is incomplete")
+            cause = f"interrupted, so the {self.name} is incomplete"
         except (AuditError, ContainmentError) as error:
-            return _complain(error)
+            cause = str(error)
         except Exception as error:  # exit status 1 would say "suspects found"
-            return _complain(f"the {self.name} is incomplete: {type(error).__name__}: {error}")
+            cause = f"the {self.name} is incomplete: {type(error).__name__}: {error}"
+        left_behind = self._job.left_behind() if self._job else None
+        return _complain(f"{cause}. {left_behind}" if left_behind else cause)
 
     def _run(self, stack: ExitStack) -> int:
         args = self.args
@@ -189,15 +196,16 @@ class Command(Generic[S]):
         table = None if args.zones is None else stack.enter_context(closing(ZoneTable(args.zones)))
         for number in range(_ATTEMPTS):
             time.sleep(0.01 * number)
-            job = self.new_job(zone, table.get if table else None)
+            job = self._job = self.new_job(zone, table.get if table else None)
             with suppress(FileChanged):
                 failure = self._attempt(job, table, copy=number > 0)  # a copy is quicker to take
                 break
         else:
             raise AuditError("the file changed while it was read. Run again, or audit a backup")
         tally = job.tally
-        if tally.checkpoints.count or not failure:
-            print(job.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
+        if failure and not tally.checkpoints.count:  # there is nothing to sum up
+            raise AuditError(failure)
+        print(job.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
         sys.stdout.flush()
         if failure:
             return _complain(failure)

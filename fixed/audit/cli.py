@@ -105,6 +105,9 @@ class _Audit:
     def summary(self, complete: bool) -> str:
         return self.tally.summary(complete)
 
+    def left_behind(self) -> None:
+        """An audit leaves nothing."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)

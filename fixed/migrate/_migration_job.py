@@ -26,6 +26,10 @@ from ._summary.text import CHANGE
 from ._summary.unnamed_fields import UnnamedFields
 
 _OTHER_KEYS = "Stored with another zone than their thread's, which only --replace-zone changes."
+_NO_FIELD = (
+    "--write needs --field or --except, since a value can fit its thread's zone and belong to "
+    "another. So this was only a preview"
+)
 
 
 class MigrationJob(Job):
@@ -36,6 +40,7 @@ class MigrationJob(Job):
         self._rules = Rules(request, self._args.drifted, replaced)
         self._other_keys: dict[str, Group] = {}
         self._orphans = Group()
+        self._log: LogWriter | None = None
         self._unnamed = UnnamedFields(self._summary.table)
         self._policies: str | None = None  # explained by one of the values that need one
         self._zone_for = lru_cache(maxsize=1)(request.zone_for)
@@ -43,13 +48,17 @@ class MigrationJob(Job):
     def work(self, database: Session, threads: list[str]) -> list[str]:
         warn_of_unknown_zones(self._args.replace_zone)
         command.read_colons(self._selection, database)
-        rows, log = rows_of(database, self._args), None
+        rows = rows_of(database, self._args)
         if self._args.write or threads:  # a preview of all threads meets every pattern anyway
             self._summary.write &= has_no_typo(self._selection, threads, rows)
-        if self._summary.write and self._args.log is not None:
-            log = LogWriter(self._args.log, rows.identity)
-        batches = BatchRunner(rows, self, self._summary.write, log, self._not_written)
-        missing = self._go_through(database, batches, threads)
+        if self._summary.write:
+            self._log = LogWriter(self._args.log, rows.identity)
+        batches = BatchRunner(rows, self, self._summary.write, self._log, self._not_written)
+        try:
+            missing = self._go_through(database, batches, threads)
+        finally:
+            if self._log and not rows.may_have_committed:
+                self._log.remove_if_made_here()
         if not typo(self._selection, self.tally):
             command.warn_of_idle_exceptions(self._selection, self.tally)
         return missing
@@ -86,7 +95,14 @@ class MigrationJob(Job):
             elif outcome is Counted.ORPHAN:
                 self._orphans.add(row.thread)
 
+    def left_behind(self) -> str | None:
+        if self._log and self._log.name != self._args.log:
+            return f"Its changes are in the log {self._log.name}, which --undo takes back"
+        return None
+
     def doubt(self) -> str | None:
+        if self._args.write_refused:
+            return _NO_FIELD
         mistyped = typo(self._selection, self.tally)
         return super().doubt() or mistyped or caveats.doubt(self.tally, self._request)
 
@@ -106,12 +122,15 @@ class MigrationJob(Job):
 
     def _next_steps(self, complete: bool) -> list[str]:
         commands, summary, has_fields = self._commands, self._summary, bool(self._args.field)
-        found = steps.after_a_write(commands, summary.changed) if summary.write else []
+        if self._args.write_refused:
+            return [steps.name_the_fields(commands)]
+        log = self._log.name if self._log else None
+        found = steps.after_a_write(commands, log)
         if not complete:
             return found
         policies = self._policies if has_fields else None
         if summary.write and (self._args.thread or policies):
-            found.append(steps.preview_again(commands, policies))
+            found.append(steps.preview_again(commands, log, policies))
         if not summary.write and self.tally.remaining:
             found.append(
                 steps.write(commands, policies) if has_fields else steps.name_the_fields(commands)

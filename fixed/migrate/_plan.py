@@ -47,14 +47,16 @@ class Plan(NamedTuple):
         return zip(self.decoded.found, self.outcomes, self.fields, strict=True)
 
 
-def _pack(content: Any) -> bytes:
-    return ormsgpack.packb(content, default=_pack_extension, option=ormsgpack.OPT_NON_STR_KEYS)
+def _pack(content: Any, repacked: set[Ext]) -> bytes:
+    """Add to `repacked` each extension whose bytes are made anew from its content."""
 
+    def pack_extension(ext: Ext) -> ormsgpack.Ext:
+        if ext.content is None or b"fromisoformat" not in ext.data:  # it holds no datetime
+            return ormsgpack.Ext(ext.code, ext.data)
+        repacked.add(ext)
+        return ormsgpack.Ext(ext.code, _pack(ext.content, repacked))
 
-def _pack_extension(ext: Ext) -> ormsgpack.Ext:
-    """One that holds no datetime keeps its bytes."""
-    as_it_was = ext.content is None or b"fromisoformat" not in ext.data
-    return ormsgpack.Ext(ext.code, ext.data if as_it_was else _pack(ext.content))
+    return ormsgpack.packb(content, default=pack_extension, option=ormsgpack.OPT_NON_STR_KEYS)
 
 
 def _call(stored: Stored) -> list[object]:
@@ -62,24 +64,27 @@ def _call(stored: Stored) -> list[object]:
 
 
 def _rewritten(decoded: Decoded, outcomes: list[Outcome]) -> bytes | None:
-    """The bytes that a serializer would have written. None if anything else would change."""
+    """The row's new bytes. None if they would lack a change, or differ in anything else."""
     if decoded.opened is None:  # it waited on disk
         decoded = decode(decoded.row, Search())
-    opened, changes = decoded.opened, []
+    opened, changes = decoded.opened, dict[Ext, Stored]()
     for found, outcome in zip(decoded.found, outcomes, strict=True):
         if isinstance(outcome, Change):
             if found.stored_as is None:
                 return None
             found.stored_as.content = _call(found.stored)
-            changes.append((found.stored_as, outcome.new))
+            changes[found.stored_as] = outcome.new
     try:
-        if opened is None or _pack(opened.content) != opened.plain:
+        if opened is None or _pack(opened.content, set()) != opened.plain:
             return None
     except TypeError:  # ormsgpack reads more than it can write
         return None
-    for ext, new in changes:
+    for ext, new in changes.items():
         ext.content = _call(new)
-    data = _pack(opened.content)
+    repacked: set[Ext] = set()
+    data = _pack(opened.content, repacked)
+    if not repacked.issuperset(changes):  # a value lies inside something that kept its bytes
+        return None
     return data if opened.aes_mode is None else cipher.encrypt(data, opened.aes_mode)
 
 

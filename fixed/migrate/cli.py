@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager
 from zoneinfo import ZoneInfo
 
 from .._shared import command, sqlite
-from .._shared.database import Session
+from .._shared.database import AuditError, Session
 from .._shared.request import Request, ZoneOf
 from .._shared.selection import Selection
 from ._log.read import LogReader
+from ._log_name import belongs_to_sqlite
 from ._migration_job import MigrationJob
 from ._storage.sqlite import connect_to_write
 from ._summary.commands import CHOOSING_OPTIONS, Commands, program_as_started, spelled
@@ -36,8 +37,14 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         default=[],
         help="give values stored with this key their thread's zone; repeatable; needs --field",
     )
-    parser.add_argument("--write", action="store_true", help="change the database")
-    parser.add_argument("--log", metavar="FILE", help="append each change here before it is made")
+    parser.add_argument(
+        "--write", action="store_true", help="change the database; needs --field or --except"
+    )
+    parser.add_argument(
+        "--log",
+        metavar="FILE",
+        help="append each change here before it is made; by default, to a new changes.jsonl",
+    )
     parser.add_argument("--undo", metavar="FILE", help="take back the changes in this log")
     args = parser.parse_args(argv)
     if args.undo is not None:
@@ -52,7 +59,16 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--replace-zone changes a stored zone, so name its field with --field")
     if not all(key.strip() for key in args.replace_zone):
         parser.error("--replace-zone needs a key, such as America/Chicago")
+    args.write_refused = args.write and args.undo is None and not (args.field or args.excepted)
+    if args.write_refused:  # it runs as a preview, which lists the fields
+        args.write = False
     return args
+
+
+def _check_the_log(args: argparse.Namespace) -> None:
+    file = command.sqlite_file(args.database)
+    if file is not None and args.log is not None and belongs_to_sqlite(args.log, file):
+        raise AuditError(f"--log {args.log} is one of the database's own files. Name another file")
 
 
 def _connect(write: bool, given: str, copy: bool) -> AbstractContextManager[Session]:
@@ -73,6 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands = Commands(program_as_started(), args)
         if args.undo is not None:
             return UndoJob(commands, read_log(args.undo))
+        _check_the_log(args)
         selection = Selection(args.field, args.excepted, exact_positions=True)
         return MigrationJob(commands, Request(selection, zone, zone_of))
 

@@ -9,12 +9,14 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
+from pathlib import Path
 from typing import BinaryIO
 
 from ..._shared.database import AuditError
 from ..._shared.decode import Stored
 from ..._shared.spill import Index, Spool
 from ..._shared.text_files import Refused
+from .._log_name import new_log
 from .._plan import Change, Plan
 from .format import LONGEST_LINE, Torn, line_for, note_for, parse
 
@@ -76,17 +78,40 @@ def _check_is_a_log(file: BinaryIO) -> None:
 
 
 class LogWriter:
-    def __init__(self, given: str, database: str) -> None:
-        """Refuse at once a file that cannot be written, or that is something else."""
-        self._given, self._path = given, os.path.realpath(os.path.expanduser(given))
-        self._database = database
+    """Without a given file, it makes a new one in the current folder for the first change."""
+
+    def __init__(self, given: str | None, database: str) -> None:
+        self.name, self._is_given, self._database = given, given is not None, database
         self._lines = Counter[str]()  # of the last batch, by thread
+        if given is not None:
+            self._path = os.path.realpath(os.path.expanduser(given))
+            self._check_the_given_file()
+
+    def _check_the_given_file(self) -> None:
+        """Refuse at once a file that cannot be written, or that is something else."""
         with self._opened() as file:
             _check_is_a_log(file)
             for stream in (sys.stdout, sys.stderr):
                 with suppress(OSError, ValueError):  # it may be no file
                     if os.path.sameopenfile(file.fileno(), stream.fileno()):
                         raise Refused("the command's output goes there too. Name another file")
+
+    def _make_a_new_file(self) -> None:
+        name = new_log()
+        try:
+            self._path = os.path.realpath(name)
+            open(name, "xb", opener=_for_its_owner).close()
+        except OSError as error:
+            raise AuditError(
+                f"cannot make the log {name} in the current folder: {error.strerror}. "
+                "Give --log FILE"
+            ) from None
+        self.name = name
+
+    def remove_if_made_here(self) -> None:
+        if self.name is not None and not self._is_given:
+            Path(self._path).unlink(missing_ok=True)
+            self.name = None
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
@@ -98,9 +123,12 @@ class LogWriter:
                 yield file
         except (OSError, Refused) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            raise AuditError(f"cannot write --log {self._given}: {cause}") from None
+            way_out = "" if self._is_given else ". Give --log FILE"
+            raise AuditError(f"cannot write --log {self.name}: {cause}{way_out}") from None
 
     def append(self, plans: Spool[Plan]) -> None:
+        if self.name is None:
+            self._make_a_new_file()
         with self._opened() as file:
             is_empty = not file.seek(0, os.SEEK_END)
             if not is_empty:

@@ -85,7 +85,7 @@ class PostgreSQLRows:
         [(table_oid,)] = database.rows("SELECT 'checkpoints'::regclass::oid", [])
         server = self._connection.info
         self.identity = identity_of(server.host, server.port, server.dbname, table_oid)
-        self._last_attempt_failed = False
+        self._last_attempt_failed = self.may_have_committed = False
         if write:
             self._connection.rollback()
             self._connection.read_only = None  # as the role's own settings say
@@ -209,4 +209,5 @@ class PostgreSQLRows:
             for some in changes:
                 for table in _WRITABLE:
                     self._update(table, [one for one in some if one[0].table == table])
+            self.may_have_committed = True
         self._last_attempt_failed = False

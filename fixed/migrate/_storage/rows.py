@@ -49,6 +49,10 @@ def identity_of(*address: object) -> str:
 class Rows(Protocol):
     identity: str  # which tells this database from a copy of it, such as a rehearsal's
 
+    @property
+    def may_have_committed(self) -> bool:
+        """Whether a commit was tried. One that fails may have arrived all the same."""
+
     def read(self, threads: Threads) -> Generator[Row]:
         """Every row that holds a value, one thread after the other."""
 

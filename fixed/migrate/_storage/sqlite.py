@@ -42,6 +42,7 @@ LONGEST_LOCK = 2.0  # seconds. SqliteSaver waits 5 for the lock, and the commit 
 class Writable(SQLiteSession):
     def __init__(self, connection: sqlite3.Connection, path: Path, in_use: bool) -> None:
         self._path, self._file, self.in_use = path, path.stat(), in_use
+        self.may_have_committed = False
         self._failed_checkpoint: sqlite3.Error | None = None
         super().__init__(connection)
 
@@ -63,6 +64,7 @@ class Writable(SQLiteSession):
         would later be applied to a file that has changed since, and destroy it.
         """
         with hidden_wal.new_connections_kept_waiting(self._path) as is_ours_alone:
+            self.may_have_committed = True
             if is_ours_alone:
                 self.connection.commit()
                 self._empty_the_wal()
@@ -81,6 +83,10 @@ class SQLiteRows:
         self._database, self._connection = database, database.connection
         path = Path(file).expanduser().resolve()
         self.identity = identity_of(str(path), path.stat().st_ino)
+
+    @property
+    def may_have_committed(self) -> bool:
+        return isinstance(self._database, Writable) and self._database.may_have_committed
 
     def read(self, threads: Threads) -> Generator[Row]:
         where = f"WHERE thread_id {threads[0]} ?" if threads else ""

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import sys
-from itertools import count, groupby
+from itertools import groupby
 from typing import Any
 
 from ..._shared.command import sqlite_file
@@ -45,11 +45,6 @@ def shell_word(text: str) -> str:
         for is_printable, run in groupby(text, str.isprintable)
     ]
     return "".join(parts) or "''"
-
-
-def new_log() -> str:
-    names = ("changes.jsonl" if n == 1 else f"changes-{n}.jsonl" for n in count(1))
-    return next(name for name in names if not os.path.lexists(name))
 
 
 def _words(option: str, given: Any) -> list[str]:

@@ -4,9 +4,10 @@ import os
 from zoneinfo import ZoneInfo
 
 from ..._shared.decode import Found
-from ..._shared.lines import shown_time
+from ..._shared.lines import printable, shown_time
 from ...containment import ContainmentError, recover
-from .commands import CHOOSING_OPTIONS, Commands, new_log
+from .._log_name import new_log
+from .commands import CHOOSING_OPTIONS, Commands
 
 
 def both_policies(found: Found, zone: ZoneInfo) -> str | None:
@@ -36,26 +37,26 @@ def name_the_fields(commands: Commands) -> str:
 def write(commands: Commands, policies: str | None) -> str:
     command = commands.like_this_one(write=True, log=commands.args.log or new_log())
     trial = "" if commands.args.thread else " To try one thread first, add --thread ID."
-    title = f"Nothing was written. Back up, deploy ZoneSerializer, and then run this.{trial}"
+    title = (
+        "Nothing was written. Back up, and deploy ZoneSerializer. Give it to a node cache too, and "
+        f"call graph.clear_cache().\nThen run this.{trial}"
+    )
     return "\n".join(filter(None, [title, command, policies]))
 
 
-def after_a_write(commands: Commands, changed: int) -> list[str]:
-    log = commands.args.log
-    if log is None:
-        return ["There was no --log, so only a backup can take this back."] if changed else []
-    path = os.path.expanduser(log)
-    if not (changed or (os.path.isfile(path) and os.path.getsize(path))):
+def after_a_write(commands: Commands, log: str | None) -> list[str]:
+    path = os.path.expanduser(log or "")
+    if not (os.path.isfile(path) and os.path.getsize(path)):
         return []
     only_the_log = dict.fromkeys(CHOOSING_OPTIONS)
     command = commands.like_this_one(**only_the_log, undo=log, log=None, write=False, json=False)
-    return [f"To preview the way back:\n{command}"]
+    return [f"The changes are in the log {printable(log)}. To preview the way back:\n{command}"]
 
 
-def preview_again(commands: Commands, policies: str | None) -> str:
+def preview_again(commands: Commands, log: str | None, policies: str | None) -> str:
     """It keeps --log, so that the next write goes to the same file."""
     title = "To preview all threads:" if commands.args.thread else "To preview the rest:"
-    command = commands.like_this_one(thread=[], write=False)
+    command = commands.like_this_one(thread=[], write=False, log=log)
     return "\n".join(filter(None, [title, command, policies]))
 
 
