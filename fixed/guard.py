@@ -19,6 +19,7 @@ from datetime import datetime, timedelta, tzinfo
 from enum import Enum
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
@@ -30,6 +31,7 @@ _Steps = tuple[object, ...]  # the field names, keys and positions that lead to 
 Path = _Steps  # its name in earlier releases
 _KEYS = object()  # the step from a dict to its keys
 _ARRAY = object()  # the step into a numpy array of objects, which comes back as None
+_STANDARD_PACKAGES = ("builtins", "datetime", "zoneinfo")
 _MOST_PLACES = 10  # that the message names in one field
 
 
@@ -121,14 +123,10 @@ class ZoneGuard(JsonPlusSerializer):
             if per_field[steps[:1]] <= _MOST_PLACES:
                 named.append(f"{_spell(steps)} ({_describe(steps, value)})")
         more = f" and {len(lost) - len(named):,} more" if len(lost) > len(named) else ""
-        first = (
-            "give the saver serde=ZoneSerializer(), which keeps a plain datetime with a ZoneInfo"
-        )
-        if any(kind.__name__ == "ZoneSerializer" for kind in type(self).__mro__):
-            first = "store a plain datetime with a ZoneInfo(key), and not as text or as a dict key"
+        has_serializer = any(kind.__name__ == "ZoneSerializer" for kind in type(self).__mro__)
         return (
-            f"A checkpoint would lose the zone or fold of {', '.join(named)}{more}. Ways out: "
-            f"{first}; store pack(value); or, for a mere instant, convert the value to UTC."
+            f"A checkpoint would lose the zone or fold of {', '.join(named)}{more}. "
+            f"Ways out: {'; '.join(_ways_out(lost, has_serializer))}."
         )
 
 
@@ -297,4 +295,29 @@ def _spell(steps: _Steps) -> str:
 def _describe(steps: _Steps, value: datetime) -> object:
     if _ARRAY in steps:
         return "a numpy array of objects comes back as None, so use a list"
-    return "naive, fold=1" if value.tzinfo is None else (_key(value.tzinfo) or value.tzinfo)
+    zone = "naive, fold=1" if value.tzinfo is None else (_key(value.tzinfo) or value.tzinfo)
+    packages = (kind.__module__.partition(".")[0] for kind in (type(value), type(value.tzinfo)))
+    library = next((one for one in packages if one not in _STANDARD_PACKAGES), None)
+    return f"{zone}, from {library}" if library else zone
+
+
+# What to do about it
+
+
+def _suits_zone_serializer(steps: _Steps, value: datetime) -> bool:
+    if type(value) is not datetime or _KEYS in steps or _ARRAY in steps:
+        return False
+    return value.tzinfo is None or (type(value.tzinfo) is ZoneInfo and bool(value.tzinfo.key))
+
+
+def _ways_out(lost: dict[_Steps, datetime], has_serializer: bool) -> Iterator[str]:
+    """Only those that help at least one of the lost values."""
+    if has_serializer:
+        yield "store a plain datetime with a ZoneInfo(key), and not as text or as a dict key"
+    elif any(_suits_zone_serializer(steps, value) for steps, value in lost.items()):
+        yield "give the saver serde=ZoneSerializer(), which keeps a plain datetime with a ZoneInfo"
+    if zones := [value.tzinfo for value in lost.values() if value.tzinfo]:
+        packed = "value" if all(map(_key, zones)) else "value.astimezone(ZoneInfo(key))"
+        has_dict_keys = any(_KEYS in steps for steps in lost)
+        yield f"store pack({packed}){', but not as a dict key' if has_dict_keys else ''}"
+    yield "for a mere instant, convert the value to UTC"

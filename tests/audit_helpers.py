@@ -10,6 +10,7 @@ import helpers
 import psycopg
 import pytest
 from helpers import degraded, thread
+from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -147,6 +148,14 @@ def store(db, value, name="1"):
     graph = chain(lambda _: {}).compile(db.saver)
     graph.invoke({"value": value}, thread(name))
     return graph
+
+
+def store_channels(db, values, name="1"):
+    """One checkpoint, with a channel for each of these values."""
+    versions = dict.fromkeys(values, "1")
+    checkpoint = empty_checkpoint() | {"channel_values": values, "channel_versions": versions}
+    config = {"configurable": {"thread_id": name, "checkpoint_ns": ""}}
+    db.saver.put(config, checkpoint, {}, versions)
 
 
 def execute(db, *statements):

@@ -75,7 +75,7 @@ def test_sqlalchemys_spellings_of_options_and_host_work(db, audit):
 def test_every_summary_says_what_was_not_counted(db, audit, value, options):
     store(db, [value, MORNING.astimezone(UTC)])
     _, out, err = audit(db.address, *options)
-    assert "UTC values were not counted" in f"{out}{err}"
+    assert "naive values" in f"{out}{err}"
     assert "stored as text" in f"{out}{err}"
 
 

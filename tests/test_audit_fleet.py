@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Annotated, Any, TypedDict
 
 import pytest
-from audit_helpers import MORNING, execute, postgres_only, sqlite_only, store
+from audit_helpers import MORNING, execute, postgres_only, sqlite_only, store, store_channels
 from helpers import MORNING as ZONED
 from helpers import table_in, thread
 from langgraph.channels.delta import DeltaChannel
@@ -178,7 +178,8 @@ def test_a_table_that_matches_no_thread_is_no_all_clear(db, with_zones):
     assert status == 2
     assert "'41.0'" in error
     assert re.search("'4[12]'", error)
-    assert with_zones("thread_id,zone\n41,Asia/Tokyo\n", "--thread", "42")[0] == 0
+    options = ("--thread", "42", "--except", "value")
+    assert with_zones("thread_id,zone\n41,Asia/Tokyo\n", *options)[0] == 0
 
 
 def test_utc_in_a_chosen_field_needs_its_threads_zone(db, audit, with_zones):
@@ -186,8 +187,7 @@ def test_utc_in_a_chosen_field_needs_its_threads_zone(db, audit, with_zones):
     store(db, {"due": datetime(2026, 1, 5), "created": WINTER}, "unlisted")
     store(db, {"due": {"instant": WINTER, "zone": "UTC", "fold": 0}}, "has its own zone")
     table = "thread_id,zone\nlisted,UTC\n"
-    assert with_zones(table)[0] == with_zones(table, "--field", "value.due")[0] == 0
-    assert audit(db.address, "--field", "value.created")[0] == 0
+    assert with_zones(table, "--field", "value.due")[0] == 0
     status, _, error = with_zones(table, "--field", "value.created")
     assert status == 2
     assert "thread unlisted: value.created" in error
@@ -218,9 +218,9 @@ def test_fields_are_grouped_and_chosen_by_their_whole_path(db, audit):
 @sqlite_only
 def test_past_thirty_fields_the_first_are_still_counted_by_name(db, audit):
     for name in "ab":
-        store(db, {f"field{number}": MORNING for number in range(32)}, name)
+        store_channels(db, {f"field{number}": MORNING for number in range(32)}, name)
     table = table_in(audit(db.address)[1])
-    assert table["value.field29"].items() >= {"threads": 2, "suspects": 2}.items()
+    assert table["field29"].items() >= {"threads": 2, "suspects": 2}.items()
     assert table["(2 more fields)"] == {"suspects": 4}
 
 

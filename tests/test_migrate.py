@@ -175,10 +175,10 @@ def test_json_tells_where_each_change_is_and_a_write_needs_only_the_last_name(db
 
 
 def test_a_heavy_value_is_migrated_whole(db, migrate):
-    store(db, [b"x" * 100_000, MORNING])
+    store(db, ["x" * 100_000, MORNING])
     assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
     data, at = reloaded(db)
-    assert (data, facets(at)) == (b"x" * 100_000, facets(ZONED))
+    assert (data, facets(at)) == ("x" * 100_000, facets(ZONED))
 
 
 @pytest.mark.parametrize("options", [(), (*IN_NEW_YORK, "--drifted", "keep_wall")])
@@ -219,7 +219,7 @@ def stored_values(db):
 def test_it_writes_the_very_bytes_that_zone_serializer_would_have(db, migrate):
     store(db, everything(degraded(REPEATED)))
     before = reloaded(db, JsonPlusSerializer())
-    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *FIELD, "--write")[0] == 2  # for its raw bytes
     assert stored_values(db) == [ZoneSerializer().dumps_typed(everything(REPEATED))]
     assert repr(reloaded(db, JsonPlusSerializer())) == repr(before)
 

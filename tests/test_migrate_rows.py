@@ -17,7 +17,7 @@ WRITE = ("--zone", NEW_YORK.key, "--field", "value", "--write")
 NAMES = [f"thread {number}" for number in range(6)]
 
 
-def each_with_its_own_name(db, padding=b""):
+def each_with_its_own_name(db, padding=""):
     for name in NAMES:
         store(db, [name, MORNING, padding], name)
 
@@ -52,7 +52,7 @@ def swapped(table, partitioned=False):
 
 
 @postgres_only
-@pytest.mark.parametrize("padding", [b"", b"x" * 100_000], ids=["light", "heavy"])
+@pytest.mark.parametrize("padding", ["", "x" * 100_000], ids=["light", "heavy"])
 @pytest.mark.parametrize(
     "move",
     [
@@ -79,7 +79,7 @@ def test_rows_that_move_get_no_other_threads_state(db, migrate, before_first_wri
 
 @postgres_only
 def test_a_heavy_value_in_a_partitioned_table_is_fetched_from_its_own_row(db, migrate):
-    each_with_its_own_name(db, b"x" * 100_000)
+    each_with_its_own_name(db, "x" * 100_000)
     execute(db, *(swapped(t, partitioned=True) for t in ("checkpoint_blobs", "checkpoint_writes")))
     assert migrate(db.address, *WRITE)[0] == 0
     assert_each_is_itself_and_migrated(db, NAMES)

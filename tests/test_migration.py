@@ -8,6 +8,7 @@ import shlex
 import sys
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
+from typing import TypedDict
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -229,3 +230,18 @@ def test_the_recipe_calls_drifted_what_the_commands_do(recipe):
             expected = recover(value, zone, on_mismatch=policy)
             assert facets(recipe["restored"](value, zone.key)) == facets(expected)
     assert seen == {Fit.FITS, Fit.DRIFTED, Fit.OTHER_OFFSET}
+
+
+def test_the_guides_lines_write_the_table_from_each_threads_state(db, audit, tmp_path, monkeypatch):
+    class State(TypedDict, total=False):
+        timezone: str
+        due: datetime
+
+    monkeypatch.chdir(tmp_path)
+    graph = chain(lambda _: {}, schema=State).compile(db.saver)
+    zones = {'zoë, "the first"': ZONES[0], "007": ZONES[1], "without": None}
+    for name, key in zones.items():
+        graph.invoke({"due": degraded(MORNING)} | ({"timezone": key} if key else {}), thread(name))
+    exec(*examples("docs/migration.md", "py"), {"graph": graph})
+    lines = audit(db.address, "--zones", "zones.csv", "--json")[1]
+    assert {one["thread_id"]: one.get("zone") for one in lines} == zones

@@ -7,12 +7,12 @@ from datetime import timedelta
 
 import pytest
 import school_app
-from audit_helpers import MORNING, sqlite_only, store
+from audit_helpers import MORNING, sqlite_only, store, store_channels
 from helpers import NEW_YORK, commands_in, table_in
 from paused_app import App
 from test_migrate_choice import FITS, A, B
 
-from fixed._shared import table
+from fixed._shared import field_rows
 
 ZONE = ("--zone", NEW_YORK.key)
 SCHOOL = ["exam", "lessons[*].created_at", "lessons[*].start", "rebook:proposed", "trip.arrival"]
@@ -107,31 +107,35 @@ def test_so_can_an_odd_one(db, migrate, key):
 def test_of_1000_fields_it_shows_30_and_counts_the_rest(
     db, migrate, audit, monkeypatch, limit, rest
 ):
-    monkeypatch.setattr(table, "MOST_FIELDS", limit)
-    store(db, {f"field{number}": FITS + timedelta(minutes=number) for number in range(1000)})
-    for run, copies in ((migrate, 4), (audit, 1)):
+    monkeypatch.setattr(field_rows, "MOST_FIELDS", limit)
+    store_channels(
+        db, {f"field{number}": FITS + timedelta(minutes=number) for number in range(1000)}
+    )
+    for run in (migrate, audit):
         rows = table_in(run(db.address, *ZONE)[1])
         assert len(rows) == 31
-        assert rows[f"({rest} more fields)"] == {"fits": 970 * copies}
+        assert rows[f"({rest} more fields)"] == {"fits": 970}
 
 
 @sqlite_only
 def test_the_last_of_them_is_shown_if_it_is_named_and_told_of_if_it_has_drifted(db, migrate):
-    store(db, {f"field{number}": FITS for number in range(1000)} | {"last": FITS, "forgotten": A})
-    text = migrate(db.address, *ZONE, "--field", "value.last", "--write")[1]
-    assert "value.last" in table_in(text)
-    assert "    value.forgotten  has drifted" in text
+    store_channels(
+        db, {f"field{number}": FITS for number in range(1000)} | {"last": FITS, "forgotten": A}
+    )
+    text = migrate(db.address, *ZONE, "--field", "last", "--write")[1]
+    assert "last" in table_in(text)
+    assert "    forgotten  has drifted" in text
     done = shlex.split(commands_in(text)[-1])[1:]
     assert done.count("--except") == 1000
-    assert migrate(*done, "--except", "value.forgotten")[0] == 0
+    assert migrate(*done, "--except", "forgotten")[0] == 0
 
 
 @sqlite_only
 @pytest.mark.parametrize("limit", [2000, 10])
 def test_drifted_fields_past_the_limit_are_not_excepted_either(db, migrate, monkeypatch, limit):
-    monkeypatch.setattr(table, "MOST_FIELDS", limit)
-    store(db, {"due": FITS} | {f"field{number}": A for number in range(40)})
-    text = migrate(db.address, *ZONE, "--field", "value.due", "--write")[1]
-    assert text.count("has drifted") == 30
+    monkeypatch.setattr(field_rows, "MOST_FIELDS", limit)
+    store_channels(db, {"due": FITS} | {f"field{number}": A for number in range(40)})
+    text = migrate(db.address, *ZONE, "--field", "due", "--write")[1]
+    assert text.count("has drifted") == min(30, limit - 1)
     assert "    and more" in text
     assert "--except" not in commands_in(text)[-1]

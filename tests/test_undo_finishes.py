@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -330,15 +331,57 @@ def test_one_that_was_copied_before_the_migration_is_not(db, migrate, log, undo,
     assert (undo(), rows(db)) == ((0, set()), before)
 
 
-def test_a_log_without_notes_undoes_as_before_and_says_what_it_cannot_tell(db, migrate, log):
+@pytest.mark.parametrize("kind", ["a log without notes", "--json"])
+@pytest.mark.parametrize("stored", ["before", "since"])
+def test_an_old_log_restores_all_and_lists_what_may_have_been_computed(
+    db, migrate, log, undo, kind, stored
+):
+    store(db, TRIP)
+    if stored == "before":
+        run(db, lambda _: {"seen": ANOTHER})
+    printed = migrate(db.address, *TO_ROME, "--log", log, "--json")[1]
+    keep_lines(log, lambda line: line["log"] == 1)
+    if kind == "--json":
+        log.write_text("".join(f"{json.dumps(line)}\n" for line in printed))
+    if stored == "since":
+        run(db, lambda state: {"seen": state["value"] + WEEK})
+    assert_listed(undo(), "computed")
+    assert value(db) == facets(TRIP)
+    status, text, _ = migrate(db.address, "--undo", log, "--write")
+    assert (status, text[:10]) == (1, "Restored 0")
+    assert "were there before" in text
+
+
+def test_an_old_log_still_restores_a_value_that_had_its_zone_all_along(db, migrate, log, undo):
     store(db, TRIP)
     run(db, lambda _: {"seen": ANOTHER})
     before = rows(db)
     migrate(db.address, *TO_ROME, "--log", log)
+    migrate(db.address, *ON_TO_TOKYO, "--field", "seen", "--log", log)
     keep_lines(log, lambda line: line["log"] == 1)
-    status, text, _ = migrate(db.address, "--undo", log, "--write")
-    assert (status, rows(db)) == (0, before)
-    assert "does not say what was there before" in text
+    assert_listed(undo(), "computed")
+    assert rows(db) == before
+
+
+def test_the_advice_on_a_computed_value_tells_a_wrong_zone_from_a_wrong_policy(
+    db, migrate, log, migrated
+):
+    run(db, add_a_week)
+    text = migrate(db.address, "--undo", log)[1]
+    assert re.search("wrong zone.*--replace-zone", text)
+    assert re.search("wrong --drifted policy.*Inside a node", text)
+    assert "can mend it" not in text
+
+
+def test_an_ambiguous_copy_leads_to_the_earlier_log_which_ends_that(db, migrate, log, undo):
+    store(db, [datetime.fromisoformat(CHANGED.isoformat()), TRIP])
+    migrate(db.address, "--zone", ROME.key, *FIELD, "--log", earlier := log.with_name("earlier"))
+    migrate(db.address, *TO_ROME, "--log", log)
+    run(db, copy)
+    assert_listed(undo(), "several old values")
+    assert "earlier log" in migrate(db.address, "--undo", log, "--write")[1]
+    assert undo(file=earlier) == (0, set())
+    assert "ambiguous" not in migrate(db.address, "--undo", log)[1]
 
 
 ACTIONS = ["migrate", "migrate", "copy", "compute", "prune", "undo"]

@@ -1,4 +1,4 @@
-"""A serializer that compresses or encrypts gets no all-clear. An application's own bytes do."""
+"""A serializer that compresses or encrypts gets no all-clear. Own bytes need --except."""
 
 import base64
 import re
@@ -8,7 +8,7 @@ import ormsgpack
 import pytest
 from audit_helpers import EVERY_FIELD, MORNING, postgres_only, store
 from helpers import MORNING as ZONED
-from helpers import NEW_YORK, thread
+from helpers import NEW_YORK, table_in, thread
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -154,17 +154,18 @@ def test_the_undo_cannot_see_a_copy_in_there_either(db, migrate, log):
 @pytest.mark.parametrize(
     "own", [IMAGE, bytearray(IMAGE), memoryview(IMAGE), {"a": [IMAGE]}], ids=lambda one: type(one)
 )
-def test_an_applications_own_bytes_are_only_counted(db, command, monkeypatch, own, encrypted):
+def test_an_applications_own_bytes_pass_once_they_are_excepted(
+    db, command, monkeypatch, own, encrypted
+):
     db.saver.serde = ZoneSerializer()
     if encrypted:
         monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 16)
         db.saver.serde = EncryptedSerializer.from_pycryptodome_aes(ZoneSerializer())
     graph = chain(lambda _: {}, lambda _: {}).compile(db.saver)
     graph.invoke({"value": {"at": ZONED, "photo": IMAGE}, "seen": own}, thread())
-    for options in ([], FIELD):
-        status, text = command(*options)
-        assert status == 0
-        assert re.search(r"\d+ values stored as raw bytes", text)
+    photo = ("--except", "value.photo")
+    assert [command(*options)[0] for options in (photo, FIELD)] == [2, 2]
+    assert command(*photo, *FIELD)[0] == command(*photo, "--except", "seen")[0] == 0
 
 
 def test_so_are_those_of_an_entrypoint(db, command):
@@ -173,7 +174,9 @@ def test_so_are_those_of_an_entrypoint(db, command):
         return task(lambda: image)().result()
 
     main.invoke(IMAGE, thread())
-    assert command()[0] == 0
+    status, text = command()
+    assert status == 2
+    assert command(*(word for name in table_in(text) for word in ("--except", name)))[0] == 0
 
 
 def test_what_langgraph_stores_to_start_a_node_is_no_envelope(db, command):
@@ -189,7 +192,7 @@ def test_what_langgraph_stores_to_start_a_node_is_no_envelope(db, command):
 
 def test_the_bytes_in_a_message_are_counted_each_time(db, audit):
     store(db, [HumanMessage("", additional_kwargs={"photo": IMAGE})] * 3)
-    assert "3 values stored as raw bytes" in audit(db.address)[1]
+    assert table_in(audit(db.address)[1])["value[*].additional_kwargs.photo"]["raw bytes"] == 3
 
 
 @postgres_only

@@ -3,10 +3,25 @@
 from collections.abc import Iterable
 
 from . import zone_data
+from .columns import Unjudged
 from .lines import counted, printable, short
 from .request import Request
 from .selection import Selection
 from .tally import Tally
+
+_UNJUDGED = {
+    Unjudged.UTC: (
+        "in UTC and without a zone",
+        "Give the user's zone with --zone or --zones, or leave out an instant such as created_at "
+        "with --except. A zone covers its whole thread, so UTC is only for a thread whose clocks "
+        "are all on UTC.",
+    ),
+    Unjudged.BYTES: (
+        "stored as raw bytes",
+        "If your serializer compresses or encrypts, they may hold datetimes. --except leaves out "
+        "the application's own data, such as an image.",
+    ),
+}
 
 
 def extent(tally: Tally) -> str:
@@ -29,17 +44,16 @@ def unknown_fields(selection: Selection, tally: Tally) -> str | None:
     )
 
 
-def doubt(tally: Tally, request: Request) -> str | None:
-    """Why a run that read everything is still no answer."""
-    if unknown := unknown_fields(request.selection, tally):
-        return unknown
-    if (utc := tally.utc_without_zone).count:
-        return (
-            f"a UTC value in a chosen field may be a lost zone, and --zones gives no zone for "
-            f"{counted(utc.threads, 'thread')} with one ({'; '.join(utc.examples)}). "
-            "List each, with the zone UTC if it has no other"
-        )
-    return None
+def unjudged(tally: Tally) -> str:
+    """Why a run that read everything is still no answer, and the ways to one."""
+    sentences = []
+    for kind, (what, way_out) in _UNJUDGED.items():
+        if group := tally.unjudged.get(kind):
+            places = "; ".join(group.examples)
+            sentences.append(
+                f"{group.amount('value')} cannot be judged, {what} ({places}). {way_out}"
+            )
+    return " ".join(sentences)
 
 
 def unreadable(tally: Tally) -> list[str]:
@@ -51,15 +65,8 @@ def unreadable(tally: Tally) -> list[str]:
 
 
 def not_read(tally: Tally) -> list[str]:
-    lines = []
-    if tally.raw_bytes:
-        lines.append(
-            f"Not read: {counted(tally.raw_bytes, 'value')} stored as raw bytes. "
-            "If your serializer compresses or encrypts, they may hold datetimes."
-        )
-    if places := short(", ".join(tally.not_read)):
-        lines.append(f"Not read, though it may hold checkpoints: {places}.")
-    return lines
+    places = short(", ".join(tally.not_read))
+    return [f"Not read, though it may hold checkpoints: {places}."] if places else []
 
 
 def not_counted(tally: Tally, request: Request) -> list[str]:
@@ -72,11 +79,7 @@ def not_counted(tally: Tally, request: Request) -> list[str]:
             "Take a suspect's text from --json."
         )
     lines = [
-        "UTC values were not counted, unless their zone is at UTC for part of the year."
-        if request.has_zones
-        else "UTC values were not counted. For a zone such as London's, add --zone KEY.",
-        "Nor were naive ones, or datetimes stored as text, as by a pydantic field's "
-        "serializer. ZoneGuard finds those.",
+        "Not judged: naive values, and datetimes stored as text at a path that no --field names.",
         zone_data.described(),
     ]
     if tally.threads_without_zone and request.zone_of:

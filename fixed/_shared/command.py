@@ -209,6 +209,8 @@ class Command(Generic[S]):
         sys.stdout.flush()
         if failure:
             return _complain(failure)
+        if tally.cannot_judge:
+            return _complain(caveats.unjudged(tally))
         return UNREADABLE if tally.unreadable else SUSPECTS if tally.remaining else NO_SUSPECTS
 
     def _attempt(self, job: Job[S], table: ZoneTable | None, copy: bool) -> str | None:

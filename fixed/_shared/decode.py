@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -75,8 +75,18 @@ class Found:
         return self.stored[1] if len(self.stored) == 3 else None
 
 
+class RawBytes(NamedTuple):
+    """An image, say, or what a serializer has compressed or encrypted."""
+
+    path: ValuePath
+    setting: Setting
+
+
 _BRANCHES = frozenset({dict, list, tuple, Ext})
 _VISITED = _BRANCHES | {bytes}
+_VISITED_FOR_TEXT = _VISITED | {str}
+TEXT = "builtins.str"  # the `type` of a datetime that is stored as text
+_LONGEST_TEXT = 64
 _END = 0x7A0E5F1C9B3D2468  # which no row ends in by chance
 _PACKED_END = ormsgpack.packb(_END)
 OR_WRAPPED = "or the application's serializer has compressed or encrypted it"
@@ -156,6 +166,17 @@ def _is_packed(fields: dict[Any, Any]) -> bool:
     return type(key) is str and "fold" in fields and _zone_or_none(key) is not None
 
 
+def _datetime_in(text: str) -> datetime | None:
+    """The value of a text that is wholly an ISO datetime with an offset."""
+    if len(text) > _LONGEST_TEXT or not text[:4].isdigit():
+        return None
+    try:
+        value = datetime.fromisoformat(text.upper())
+    except ValueError:
+        return None
+    return value if value.tzinfo else None
+
+
 def _comes_back(value: datetime, key: str, fold: Any) -> bool:
     """Whether ZoneSerializer attaches this stored zone when it reads the value."""
     zone = _zone_or_none(key)
@@ -183,7 +204,11 @@ class Search:
 
     meets_every_path = False  # True to be shown empty channels, and repeated objects, too
 
-    def __init__(self, empty: set[bytes] | None = None) -> None:
+    def __init__(
+        self, empty: set[bytes] | None = None, reads_text_in: Callable[[object], bool] | None = None
+    ) -> None:
+        self._reads_text_in = reads_text_in  # given a channel
+        self._visited = _VISITED
         # Objects in lists that held nothing. A thread's messages recur in each of its checkpoints.
         self.empty = set() if empty is None else empty
         self.json_wire = False  # the wire type of the value that is being visited
@@ -192,13 +217,21 @@ class Search:
         self.found: list[Found] = []
         self.dicts: list[Channel] = []  # whose state is a dict
         self.problems: list[tuple[ValuePath, str]] = []
-        self.raw_bytes = 0  # values that may be an image, or what a serializer has wrapped
-        self.raw_channels: list[str] = []  # whose whole value is one of those
+        self.texts: list[Found] = []  # datetimes that are stored as text
+        self.raw_bytes: list[RawBytes] = []
+        self.raw_channels: list[str] = []  # whose whole value is raw bytes
+
+    def enter_channel(self, channel: object) -> None:
+        if self._reads_text_in:
+            self._visited = _VISITED_FOR_TEXT if self._reads_text_in(channel) else _VISITED
 
     def visit(self, value: Any, path: ValuePath, depth: int = 0, packed: bool = False) -> None:
         kind = type(value)
         if kind not in _BRANCHES:
-            self.raw_bytes += kind is bytes
+            if kind is bytes and value:
+                self.raw_bytes.append(RawBytes(path, self.setting))
+            elif kind is str and str in self._visited and not packed:
+                self._text(value, path)
             return
         try:
             if depth > MAX_DEPTH:
@@ -214,25 +247,36 @@ class Search:
         except Unreadable as problem:
             self.problems.append((path, str(problem)))
 
+    def _text(self, text: str, path: ValuePath) -> None:
+        if value := _datetime_in(text):
+            found = Found(path, text.upper(), value, TEXT, zone_stored=False, json_wire=False)
+            found.stored, found.setting = (found.text,), self.setting
+            self.texts.append(found)
+
+    def _met(self) -> int:
+        return len(self.found) + len(self.problems) + len(self.raw_bytes) + len(self.texts)
+
     def _items(self, items: Sequence[Any], path: ValuePath, depth: int) -> None:
-        empty = self.empty
+        visited = self._visited
+        empty = self.empty if visited is _VISITED else set()  # an "empty" object may hold text
         for index, item in enumerate(items):
             if type(item) is not Ext:
-                if type(item) in _VISITED:
+                if type(item) in visited:
                     self.visit(item, (*path, index), depth)
             elif item.data not in empty:
-                before = len(self.found), len(self.problems), self.raw_bytes
+                before = self._met()
                 self.visit(item, (*path, index), depth)
                 fits = len(empty) < _REMEMBERED and len(item.data) < _REMEMBERED_BYTES
-                held_nothing = before == (len(self.found), len(self.problems), self.raw_bytes)
-                if fits and held_nothing and not self.meets_every_path:
+                if fits and before == self._met() and not self.meets_every_path:
                     empty.add(item.data)
 
     def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:
         is_input = path == (INPUT,)
         for key, item in fields.items():
+            if is_input:
+                self.enter_channel(key)
             # An empty container holds nothing, and a message has several.
-            if type(item) in _VISITED and item:
+            if type(item) in self._visited and item:
                 if is_input:
                     self.setting = self.setting.of_write(item)
                 packed = key == "instant" and _is_packed(fields)

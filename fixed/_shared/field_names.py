@@ -3,61 +3,96 @@
 import functools
 import json
 import re
+from enum import Enum, auto
 from typing import NamedTuple
 
-from .decode import Found, Setting, ValuePath
+from .decode import Channel, Found, RawBytes, Setting, ValuePath
 from .layout import INTERRUPT, RESUME, SENDS
-from .paths import ANY, Shape, parse_path, spell
+from .paths import ANY, Shape, Steps, parse_path, setting_of, spell
 from .spill import Index
 
 _ALONE_OR_IN_A_LIST = (SENDS, INTERRUPT, RESUME)
 _QUOTED_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]')
 
 
+class Write(Enum):
+    """A write in which a pattern's `[*]` does not stand for every key."""
+
+    ONE_ITEM = auto()  # of a list. It is recognised by its keys, so none may be folded
+    NOT_BY_ID = auto()  # its first key may be an id, or the field of one item
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and each value needs one
+
+
+class Field(NamedTuple):
+    prefix: str | None
+    steps: Steps  # its channel, and then keys and ANY
+    write: Write | None = None
+
+    @property
+    def name(self) -> str:
+        start = f"{self.prefix}:" if self.prefix else ""
+        return start + spell(self.steps, fold_positions=True)
+
+
 class _Names(NamedTuple):
-    own: str
-    as_an_item: str | None = None  # if it is in a write, and that is one item of a list
+    own: Field
+    as_an_item: Field | None = None  # if it is in a write, and that is one item of a list
     is_item_of_the_state: bool = False
     is_internal: bool = False
+
+
+def _at_any_position(channel: object, below: Steps) -> Steps:
+    return str(channel), *(step if type(step) is str else ANY for step in below)
 
 
 @functools.lru_cache(maxsize=4096)
 def _names(path: ValuePath, source: str, setting: Setting) -> _Names:
     parsed = parse_path(path, source, setting)
     if parsed.shape is Shape.INTERNAL:
-        steps = parsed.spellings[-1] if parsed.channel[0] in _ALONE_OR_IN_A_LIST else path
-        node = f"{setting.sent_to}:" if setting.sent_to else ""
-        return _Names(node + spell(steps, fold_positions=True), is_internal=True)
-    channel = path[-len(parsed.below) - 1]
-    own = spell((channel, *parsed.content), fold_positions=True)
+        channel, *below = parsed.spellings[-1] if parsed.channel[0] in _ALONE_OR_IN_A_LIST else path
+        steps = _at_any_position(channel, tuple(below))
+        return _Names(Field(setting.sent_to, steps), is_internal=True)
+    steps = _at_any_position(path[-len(parsed.below) - 1], parsed.content)
     is_in_a_list = bool(parsed.content) and isinstance(parsed.content[0], int)
     if parsed.shape is Shape.STATE or is_in_a_list:
-        return _Names(own, is_item_of_the_state=parsed.shape is Shape.STATE and is_in_a_list)
-    return _Names(own, as_an_item=spell((channel, ANY, *parsed.below), fold_positions=True))
+        is_item = parsed.shape is Shape.STATE and is_in_a_list
+        return _Names(Field(None, steps), is_item_of_the_state=is_item)
+    return _Names(
+        Field(None, steps, None if setting.by_id else Write.NOT_BY_ID),
+        as_an_item=Field(None, (steps[0], ANY, *steps[1:]), Write.ONE_ITEM),
+    )
 
 
 class FieldNames:
     """For one thread. A value that only repeats a field, in another place, counts under that."""
 
-    def __init__(self) -> None:
+    def __init__(self, dicts: set[Channel]) -> None:
+        self._dicts = dicts  # whose state is a dict. The caller keeps adding to them
         self._stored = Index()
 
-    def note(self, found: Found, source: str) -> None:
-        names, callers = _names(found.path, source, found.setting), found.setting.callers
-        self._stored.put(callers, names.own, found.text)
+    def note(self, value: Found | RawBytes, source: str) -> None:
+        names, callers = _names(value.path, source, value.setting), value.setting.callers
+        if isinstance(value, Found):
+            self._stored.put(callers, names.own.steps, value.text)
         if names.is_item_of_the_state:
-            self._stored.put(callers, names.own)
+            self._stored.put(callers, names.own.steps)
 
-    def of(self, found: Found, source: str) -> str:
-        names, callers = _names(found.path, source, found.setting), found.setting.callers
-        name = names.own
-        if names.as_an_item and self._stored.get(callers, names.as_an_item):
-            name = names.as_an_item
+    def of(self, value: Found | RawBytes, source: str) -> Field:
+        setting = setting_of(value, self._dicts)
+        names, callers = _names(value.path, source, setting), setting.callers
+        field = names.own
+        if names.as_an_item and self._stored.get(callers, names.as_an_item.steps):
+            field = names.as_an_item
         if not callers or names.is_internal:
-            return name
-        graphs = (callers[:depth] for depth in range(len(callers)))  # the outermost first
-        owner = next((one for one in graphs if self._stored.get(one, name, found.text)), callers)
-        return f"{owner[-1]}:{name}" if owner else name
+            return field
+        owner = self._owner(field, value.text, callers) if isinstance(value, Found) else callers
+        return field._replace(prefix=owner[-1]) if owner else field
+
+    def _owner(self, field: Field, text: str, callers: tuple[str, ...]) -> tuple[str, ...]:
+        """The outermost graph that has this text in this field."""
+        graphs = (callers[:depth] for depth in range(len(callers)))
+        return next((one for one in graphs if self._stored.get(one, field.steps, text)), callers)
 
 
 def pasteable(name: str) -> str:

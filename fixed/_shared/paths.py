@@ -8,7 +8,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from .decode import PLAIN, Channel, Found, Setting, ValuePath
+from .decode import PLAIN, Channel, Found, RawBytes, Setting, ValuePath
 from .layout import INPUT, INTERRUPT, OLD_SENDS, SENDS, is_internal
 
 ANY = ...  # the step that is spelled [*]
@@ -120,7 +120,7 @@ def may_hide_any_copy(unreadable: ValuePath, source: str) -> bool:
     return not unreadable or parse_path(unreadable, source).shape is Shape.INTERNAL
 
 
-def setting_of(found: Found, dicts: Container[Channel]) -> Setting:
+def setting_of(found: Found | RawBytes, dicts: Container[Channel]) -> Setting:
     """A write's keys are ids only if its channel's state is seen to be a dict.
 
     In a write to a list, `{"flight": {"at": …}}` looks the same, and is one item.

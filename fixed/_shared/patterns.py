@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
+from itertools import dropwhile
 from typing import Self
 
 from .layout import SENDS, is_internal
@@ -54,6 +56,21 @@ class Pattern:
 
     def at_any_position(self) -> Self:
         return replace(self, steps=tuple(ANY if type(s) is int else s for s in self.steps))
+
+    def overlaps(self, other: "Pattern") -> bool:
+        """Whether both may take one value. Any subgraph may call another, so no prefix counts."""
+        return all(
+            ANY in pair or pair[0] == pair[1]
+            for pair in zip(self._plain_steps, other._plain_steps, strict=False)
+        )
+
+    @cached_property
+    def _plain_steps(self) -> Steps:
+        """A Send is spelled with a position or without one, and so is an interrupt."""
+        channel, *below = self.steps
+        if is_internal(channel):
+            return channel, *dropwhile(lambda step: type(step) is not str, below)
+        return self.steps
 
     def reaches(self, parsed: ParsedPath) -> bool:
         """Whether the prefix allows this place."""

@@ -22,11 +22,10 @@ class Request(NamedTuple):
     def zone_for(self, thread: str) -> ZoneInfo | None:
         return self.zone_of(thread) if self.zone_of else self.zone
 
-    def needs_a_zone(self, no_suspect: Found, zone: ZoneInfo | None) -> bool:
-        """Among chosen fields, only the thread's zone can tell whether UTC is a lost zone."""
-        if zone or not self.zone_of or not self.selection.is_narrowed:
-            return False
-        return no_suspect.value.tzinfo is not None and not no_suspect.zone_stored
+    @property
+    def promises_zones(self) -> bool:
+        """Whether the user chose fields, and gave a table that should have their threads' zones."""
+        return bool(self.zone_of) and self.selection.is_narrowed
 
     def may_be_utc_on_purpose(self, found: Found) -> bool:
         """Only --field says that a value is a time on a clock, and no mere instant."""

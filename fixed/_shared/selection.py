@@ -21,6 +21,7 @@ class Selection:
         self.exceptions = [Pattern.parse(text) for text in excepted]
         self._last_names = {one.last_name for one in self.fields + self.exceptions}
         self.patterns = [field.text for field in self.fields]
+        self._named_channels: dict[object, bool] = {}
         # The patterns whose whole path has not been met
         self.never_seen = {one.text for one in self.fields + self.exceptions}
         self._seen_by_last_name: set[str] = set()
@@ -70,9 +71,38 @@ class Selection:
             return [field for field in self.fields if field.is_on_channel(parsed)]
         return []
 
-    def names_channel(self, path: ValuePath) -> bool:
-        channel = steps_of(str(path[0]))
-        return any(field.steps[: len(channel)] == channel for field in self.fields)
+    def names_channel(self, name: object) -> bool:
+        """Whether a --field enters this channel, in any graph."""
+        if name not in self._named_channels:
+            if ":" in str(name):
+                self.meet_channel(str(name))
+            channel = steps_of(str(name))
+            is_named = any(field.steps[: len(channel)] == channel for field in self.fields)
+            self._named_channels[name] = is_named
+        return self._named_channels[name]
+
+    def new_search(self, empty: set[bytes]) -> Search:
+        """`empty` is shared by the searches of one thread."""
+        if self.never_seen:
+            return NotingSearch(self)
+        return Search(empty, self.names_channel if self.fields else None)
+
+    def takes_text(self, path: ValuePath, source: str, setting: Setting) -> bool:
+        """Text goes by its path alone, because every tool call has its arguments as text."""
+        parsed = self._parse(path, source, setting)
+        if parsed.shape is Shape.INTERNAL or setting.sent_to:
+            return False
+        is_named = any(field.covers(parsed) for field in self.fields)
+        return is_named and not self.excepts(path, source, setting)
+
+    def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
+        """An envelope hides the path below it, so the channel of a --field is enough."""
+        if self.excepts(path, source, setting):
+            return False
+        parsed = self._parse(path, source, setting)
+        if not self.fields:
+            return True
+        return parsed.channel != (SENDS,) and any(one.is_on_channel(parsed) for one in self.fields)
 
     def excepts(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> bool:
         if not self.exceptions:
@@ -170,7 +200,7 @@ class NotingSearch(Search):
     meets_every_path = True
 
     def __init__(self, selection: Selection) -> None:
-        super().__init__()
+        super().__init__(reads_text_in=selection.names_channel)
         self._selection = selection
 
     def _note(self, path: ValuePath) -> None:

@@ -2,66 +2,33 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from enum import Enum
-from itertools import count
 
-from .field_names import pasteable
+from .columns import Column, LeftOut, Unjudged
+from .field_names import Field, pasteable
+from .field_rows import Example, FieldRows, Row
 from .lines import WIDTH, counted, printable, short, wrapped
 from .patterns import Pattern
 from .tally import MOST_GROUPS, Group
 
-MOST_FIELDS = 2000  # that are told apart
 _SHORTEST_THREAD = 9  # characters of an id that is cut to fit its line
-_positions = count()
-
-
-class Column(Enum):
-    """A subclass lists its columns from left to right."""
-
-    def __init__(self, title: str, meaning: str, needs_a_look: bool = False) -> None:
-        self.title, self.meaning, self.position = title, meaning, next(_positions)
-        self.needs_a_look = needs_a_look  # so it makes the better example
-
-    __hash__ = object.__hash__  # Enum's own is written in Python, and each value needs one
-
-
-class LeftOut(Column):
-    UNNAMED = "unnamed", "Left out by --field"
-    EXCEPTED = "excepted", "Left out by --except"
-
-
-@dataclass
-class Row:
-    cells: Counter[Column] = field(default_factory=Counter)
-    threads: int = 0
-    last_thread: str | None = None
-    met_in_that_thread: set[tuple[Column, bool]] = field(default_factory=set)
-    example: str = ""
-    example_thread: str = ""
-    remark: str = ""  # on the example
-    example_rank: tuple[bool, ...] = ()
-
-    def total(self, columns: Iterable[Column]) -> int:
-        return sum(self.cells[column] for column in columns)
-
-    @property
-    def is_left_out(self) -> bool:
-        return all(type(column) is LeftOut for column in self.cells)
 
 
 class Table:
     def __init__(self) -> None:
-        self.rows: dict[str, Row] = {}
+        self.rows = FieldRows()
         self.columns: dict[Column, Group] = {}  # the threads of each, and the first few as examples
-        self._past_the_limit = Row()
+        self._totals = Counter[Column]()
+        self._threads = Group()
 
-    def add(self, name: str, thread: str, column: Column, moves: bool = False) -> Row | None:
-        """Count one value. Return its row if the caller should make it that row's example."""
-        row = self.rows.get(name) or self._new_row(name)
+    def add(self, field: Field, thread: str, column: Column, moves: bool = False) -> Example | None:
+        """Count one value. If it makes its row's best example, return that to be filled in."""
+        row = self.rows.of(field)
         row.cells[column] += 1
+        self._totals[column] += 1
         if thread != row.last_thread:  # threads arrive in order
-            row.threads, row.last_thread, row.met_in_that_thread = row.threads + 1, thread, set()
+            self._threads.add(thread)
+            row.add_thread(self._threads.threads)
+            row.last_thread, row.met_in_that_thread = thread, set()
         if (column, moves) in row.met_in_that_thread:
             return None
         row.met_in_that_thread.add((column, moves))
@@ -69,30 +36,30 @@ class Table:
         if threads.add(thread):
             threads.examples.append(thread)
         rank = moves, column.needs_a_look, type(column) is not LeftOut
-        if rank <= row.example_rank:
+        if rank <= row.example.rank:
             return None
-        row.example_rank, row.example_thread = rank, thread
-        return row
-
-    def _new_row(self, name: str) -> Row:
-        if len(self.rows) == MOST_FIELDS:
-            return self._past_the_limit
-        return self.rows.setdefault(name, Row())
+        row.example = Example(thread, rank)
+        return row.example
 
     def total(self, columns: Iterable[Column]) -> int:
-        return sum(row.total(columns) for row in (*self.rows.values(), self._past_the_limit))
+        return sum(self._totals[column] for column in columns)
 
     def _in_order(self) -> list[Column]:
-        return sorted(self.columns, key=lambda one: (type(one) is LeftOut, one.position))
+        return sorted(
+            self.columns,
+            key=lambda one: (type(one) is LeftOut, type(one) is Unjudged, one.position),
+        )
 
     def text(self) -> str:
-        by_importance = sorted(self.rows, key=lambda name: self.rows[name].is_left_out)
+        every = {name: row for name, row in self.rows.by_name().items() if row.cells}
+        by_importance = sorted(every, key=lambda name: every[name].is_left_out)
         shown = sorted(by_importance[:MOST_GROUPS])
         shown.sort(key=lambda name: not Pattern.parse(name).names_state)  # internal channels last
-        rows = {printable(pasteable(name)): self.rows[name] for name in shown}
-        if rest := [self.rows[name] for name in by_importance[MOST_GROUPS:]]:
-            over = "over " if self._past_the_limit.cells else ""
-            cells = sum((row.cells for row in rest), self._past_the_limit.cells)
+        rows = {printable(pasteable(name)): every[name] for name in shown}
+        rest, past_the_limit = by_importance[MOST_GROUPS:], self.rows.past_the_limit.cells
+        if rest or past_the_limit:
+            over = "over " if past_the_limit else ""
+            cells = sum((every[name].cells for name in rest), past_the_limit)
             rows[f"({over}{counted(len(rest), 'more field')})"] = Row(cells=cells)
         return _laid_out(rows, self._in_order())
 
@@ -103,6 +70,8 @@ class Table:
         for column in self._in_order():
             if type(column) is LeftOut:
                 texts = [f"{column.meaning}: {counted(self.total([column]), 'suspect')}."]
+            elif type(column) is Unjudged:
+                texts = [column.meaning]
             else:
                 texts = list(explain(column))
             lines.append(wrapped(texts[0], column.title.ljust(width)))
@@ -132,7 +101,7 @@ def _laid_out(rows: dict[str, Row], columns: list[Column]) -> str:
             if len(name) > width:
                 lines.append(name)
                 name = ""
-            lines += _with_example(name.ljust(width) + its_figures, row)
+            lines += _with_example(name.ljust(width) + its_figures, row.example)
         return lines
 
     room = WIDTH - len(f"{head}  example")
@@ -142,11 +111,12 @@ def _laid_out(rows: dict[str, Row], columns: list[Column]) -> str:
     return "\n".join(shortest)
 
 
-def _with_example(line: str, row: Row) -> list[str]:
-    if not row.example:
+def _with_example(line: str, example: Example) -> list[str]:
+    if not example.rank:
         return [line]
-    lines, thread = [f"{line}  {row.example}  "], printable(row.example_thread)
+    start = f"{example.text}  " if example.text else ""
+    lines, thread = [f"{line}  {start}"], printable(example.thread)
     if len(lines[0]) + min(len(thread), _SHORTEST_THREAD) > WIDTH:
-        lines = [line, f"    {row.example}  "]
+        lines = [line, f"    {start}"]
     lines[-1] += short(thread, max(WIDTH - len(lines[-1]), _SHORTEST_THREAD))
-    return [*lines, wrapped(row.remark, "    ")] if row.remark else lines
+    return [*lines, wrapped(example.remark, "    ")] if example.remark else lines

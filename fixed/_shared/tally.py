@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from .columns import Unjudged
 from .decode import ValuePath
 from .lines import StoredIn, counted, short, where
 
@@ -44,7 +45,8 @@ class Tally:
         self.unreadable: dict[str, Group] = {}
         self.is_wrapped = False  # the serializer wraps values, so some may only seem to be read
         self.json_wire = self.raw_bytes = 0
-        self.utc_without_zone = Group()  # in a chosen field, where only a zone can tell
+        self.unjudged: dict[Unjudged, Group] = {}
+        self.lacks_a_promised_zone = False  # for a UTC value. That outweighs any suspect
         # What was left out
         self.not_read: Sequence[str] = ()
         self.finished_calls = self.threads_without_zone = 0
@@ -57,6 +59,16 @@ class Tally:
             group.examples.append(example)
         return example
 
-    def count_utc_without_zone(self, place: StoredIn, path: ValuePath) -> None:
-        if self.utc_without_zone.add(place.thread):
-            self.utc_without_zone.examples.append(where(place, path))
+    def count_unjudged(self, kind: Unjudged, place: StoredIn, path: ValuePath) -> None:
+        group = self.unjudged.get(kind) or self.unjudged.setdefault(kind, Group())
+        if group.add(place.thread):
+            group.examples.append(where(place, path))
+
+    @property
+    def cannot_judge(self) -> bool:
+        """Whether unjudged values decide the exit status. Beside suspects, that stays 1."""
+        return bool(self.unjudged) and (not self.remaining or self.lacks_a_promised_zone)
+
+    @property
+    def has_an_answer(self) -> bool:
+        return not self.unreadable and not self.cannot_judge

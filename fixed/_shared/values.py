@@ -45,6 +45,7 @@ def search_values(values: Iterable[Value], source: str, namespace: str, search: 
         search.setting = setting if source == "state" else setting.of_write(content)
         if type(content) is bytes:
             search.raw_channels.append(str(channel))
+        search.enter_channel(channel)
         try:
             search.visit(content, (channel,))
         except SHAPE_ERRORS:
@@ -58,7 +59,7 @@ def search_values(values: Iterable[Value], source: str, namespace: str, search: 
 
 
 def raw_problems(
-    channels: Iterable[str], is_named: Callable[[ValuePath], bool]
+    channels: Iterable[str], is_named: Callable[[str], bool]
 ) -> list[tuple[ValuePath, str]]:
     """A whole value of raw bytes is unreadable where a datetime, or a Send, is expected."""
-    return [((one,), _RAW) for one in channels if one in _NEVER_RAW or is_named((one,))]
+    return [((one,), _RAW) for one in channels if one in _NEVER_RAW or is_named(one)]

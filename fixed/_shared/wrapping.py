@@ -37,7 +37,7 @@ def _is_wrapped(is_surely_a_trigger: str, kind: str, data: str) -> bool:
         return False
     if is_surely_a_trigger == "True":
         return content is not None and type(content) is not str
-    return search_values([("", kind, content)], "write", "", Search()).raw_bytes > 0
+    return bool(search_values([("", kind, content)], "write", "", Search()).raw_bytes)
 
 
 def shows_in(database: Session, threads: list[str]) -> bool:

@@ -90,6 +90,11 @@ def is_suspect(found: Found, zone: ZoneInfo | None) -> bool:
     return zone is not None and is_seasonal(found.value, zone)
 
 
+def needs_a_zone(no_suspect: Found, zone: ZoneInfo | None) -> bool:
+    """Whether it is in UTC, where only its thread's zone could tell whether that is a lost zone."""
+    return zone is None and no_suspect.value.tzinfo is not None and not no_suspect.zone_stored
+
+
 @functools.lru_cache(maxsize=1024)
 def goes_wrong_on(text: str, zone: ZoneInfo) -> str | None:
     """The first day after the value's own on which the zone has another offset at that hour."""

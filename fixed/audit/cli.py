@@ -11,7 +11,6 @@ from .._shared import caveats, command
 from .._shared.command import NO_SUSPECTS as NO_SUSPECTS
 from .._shared.command import SUSPECTS as SUSPECTS
 from .._shared.command import UNREADABLE as UNREADABLE
-from .._shared.decode import Search
 from .._shared.layout import KNOWN_INTERNAL
 from .._shared.request import ZoneOf
 from .._shared.selection import NotingSearch
@@ -26,7 +25,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "audit",
         "List the datetimes in a LangGraph checkpoint database that may have lost their zone. "
         "It never writes.",
-        "Exit status: 0 no suspects, 1 some, 2 something could not be read.",
+        "Exit status: 0 no suspects, 1 some, 2 something could not be read or judged.",
     )
     flag = partial(parser.add_argument, action="store_true")
     flag("--live", help="leave out subgraph calls that have finished")
@@ -82,19 +81,18 @@ class _Audit:
         """Return whether it met a checkpoint."""
         args, report = self._args, self.tally
         empty: set[bytes] = set()
-        plain, noting = partial(Search, empty), partial(NotingSearch, report.selection)
+        new_search = partial(report.selection.new_search, empty)
         checkpoint, total = None, partial(database.count, thread, args.history)
         with command.progress(report, total, args.json) as count:
             for checkpoint in database.checkpoints(thread, args.history):
                 if args.live and live.has_finished(database, checkpoint):
                     report.finished_calls += 1
                     if report.selection.never_seen:  # a field that only stands there is no typo
-                        list(scan(database, checkpoint, args.history, noting))
+                        list(scan(database, checkpoint, args.history, new_search))
                     continue
                 if checkpoint.thread != report.checkpoints.last_thread:
                     empty.clear()
                 count(checkpoint.thread)
-                new_search = noting if report.selection.never_seen else plain
                 for searched in scan(database, checkpoint, args.history, new_search):
                     report.add(*searched)
         return checkpoint is not None

@@ -28,6 +28,7 @@ _IF_LIGHT = f"""(SELECT CASE WHEN coalesce(sum(octet_length(b.blob)), 0) <= {_LI
     coalesce(array_agg(ARRAY[convert_to(b.channel, 'UTF8'), convert_to(b.type, 'UTF8'),
       CASE WHEN octet_length(b.blob) <= {_LIGHT_BYTES} THEN b.blob END] {{order}}), '{{{{}}}}') END
   FROM {{rows}})"""
+_MAY_BE_ISO_TEXT = """jsonb_typeof(value) = 'string' AND value #>> '{}' ~ '^[0-9]{4}[ -z]{8,60}$'"""
 _SELECT = """
 SELECT convert_to(c.thread_id::text, '{encoding}'), convert_to(c.checkpoint_ns::text, '{encoding}'),
   c.checkpoint_id::text, c.parent_checkpoint_id::text,
@@ -37,7 +38,8 @@ SELECT convert_to(c.thread_id::text, '{encoding}'), convert_to(c.checkpoint_ns::
   jsonb_typeof(c.checkpoint) = 'object'
     AND coalesce(jsonb_typeof(c.checkpoint -> 'channel_versions'), 'object') = 'object',
   CASE WHEN jsonb_typeof(c.checkpoint -> 'channel_values') = 'object'
-    THEN ARRAY(SELECT jsonb_object_keys(c.checkpoint -> 'channel_values')) END,
+    THEN ARRAY(SELECT ARRAY[key, CASE WHEN {may_be_iso_text} THEN value::text END]
+      FROM jsonb_each(c.checkpoint -> 'channel_values')) END,
   nullif(c.checkpoint ->> 'pending_sends', '[]'),
   {state}, {writes}, CASE WHEN c.checkpoint ->> 'v' IN ('1', '2', '3') THEN {sends} ELSE '{{}}' END
 FROM checkpoints c
@@ -57,6 +59,7 @@ class PostgreSQL(PostgreSQLSession):
         self._select, self._select_in_order = (
             _SELECT.format(
                 encoding=self.encoding,
+                may_be_iso_text=_MAY_BE_ISO_TEXT,
                 state=_IF_LIGHT.format(rows=_STATE, order=""),
                 writes=_IF_LIGHT.format(rows=_WRITES, order=order),
                 sends=_IF_LIGHT.format(rows=_SENDS, order=""),
@@ -82,8 +85,10 @@ class PostgreSQL(PostgreSQLSession):
         state = list(self._heavy(_STATE, key)) if blobs is None else _blobs(blobs)
         if not sound:
             state.append((None, "json", b""))  # which reads as a corrupt checkpoint
-        if inline:  # primitives hold no datetime, but one can be a DeltaChannel's snapshot
-            state += [(channel, "null", None) for channel in inline]
+        for channel, iso_text in inline or ():  # any primitive can be a DeltaChannel's snapshot
+            state.append(
+                (channel, "json", iso_text.encode()) if iso_text else (channel, "null", None)
+            )
         if sends != []:
             pending = self._heavy(_SENDS, key) if sends is None else _blobs(sends)
             state += [("pending_sends", kind, data) for _, kind, data in pending]

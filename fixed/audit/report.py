@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from .._shared import caveats, zone_data, zones
-from .._shared.decode import Channel, Found, Search
+from .._shared.columns import Column, LeftOut, Unjudged
+from .._shared.decode import TEXT, Channel, Found, RawBytes, Search
 from .._shared.field_names import FieldNames
 from .._shared.lines import counted, print_json, print_unreadable, printable, short, shown_time
 from .._shared.paths import dotted as dotted
@@ -12,7 +13,7 @@ from .._shared.paths import setting_of
 from .._shared.request import Request, ZoneOf
 from .._shared.selection import Selection
 from .._shared.spill import OVERHEAD, Spool
-from .._shared.table import Column, LeftOut, Table
+from .._shared.table import Table
 from .._shared.tally import EXAMPLES as EXAMPLES
 from .._shared.tally import MOST_GROUPS as MOST_GROUPS
 from .._shared.tally import Group as Group
@@ -23,6 +24,7 @@ from .database import Checkpoint
 from .triage import Standing, Triage
 
 MANUAL = 'docs/migration.md, "Migrate old threads"'
+_IN_A_NODE = 'docs/migration.md, "Inside a node"'
 inert = printable  # its released name
 _ALWAYS_SHOWN = (Standing.DRIFTED, Standing.WILL_GO_WRONG, Standing.SAFE)
 
@@ -35,6 +37,7 @@ class _Kind(Column):
     OTHER_OFFSET = "other offset", "Its thread's zone does not use that offset.", True
     DISPUTED = "disputed", "The two sources of zone data disagree about it.", True
     NO_ZONE = "no zone", "Its thread has no zone."
+    TEXT = "text", f"It is stored as text, which the migration leaves. See {_IN_A_NODE}."
 
 
 def _advice(about: dict[str, object]) -> str:
@@ -70,30 +73,16 @@ class Report(Tally):
         self.triage = Triage()
         self._request = Request(self.selection, zone, zone_of)
         self._without_a_zone = _Kind.NO_ZONE if self._request.has_zones else _Kind.SUSPECT
-        self._table, self._field_names = Table(), FieldNames()
+        self._table = Table()
         self._thread: str | None = None
         self._dicts: set[Channel] = set()  # whose state is a dict, in this thread
-        self._waiting: Spool[tuple[Checkpoint, str, Found]] = Spool()
-
-    @property
-    def fields(self) -> dict[str, Group]:
-        """The suspects of each field."""
-        misfits = _Kind.DRIFTED, _Kind.UTC, _Kind.OTHER_OFFSET
-        return {
-            name: Group(row.total(_Kind), row.total(misfits), row.threads)
-            for name, row in self._table.rows.items()
-            if not row.is_left_out
-        }
-
-    @property
-    def outside_selection(self) -> int:
-        return self._table.total(LeftOut)
+        self._field_names = FieldNames(self._dicts)
+        self._waiting: Spool[tuple[Checkpoint, str, Found | RawBytes]] = Spool()
 
     def add(self, checkpoint: Checkpoint, source: str, search: Search) -> None:
         if checkpoint.thread != self._thread:
             self._begin(checkpoint.thread)
         self._dicts.update(search.dicts)
-        self.raw_bytes += search.raw_bytes
         problems = search.problems
         if search.raw_channels:
             problems = problems + raw_problems(search.raw_channels, self.selection.names_channel)
@@ -103,52 +92,68 @@ class Report(Tally):
                 location = self.count_unreadable(checkpoint, path, problem)
                 if self.as_json:
                     print_unreadable(problem, location)
-        for found in search.found:
-            self._field_names.note(found, source)
-            if found.setting.by_id and self._is_excepted_only_in_a_dict(source, found):
+        values: list[Found | RawBytes] = [*search.found, *search.texts, *search.raw_bytes]
+        for value in values:
+            self._field_names.note(value, source)
+            # In history, a channel's first write comes before the state that shows it to be a dict.
+            if value.setting.by_id and not setting_of(value, self._dicts).by_id:
                 place = checkpoint._replace(metadata=None, state=(), writes=())
-                self._waiting.add((place, source, found), OVERHEAD)
+                self._waiting.add((place, source, value), OVERHEAD)
             else:
-                self._add(checkpoint, source, found)
-
-    def _is_excepted_only_in_a_dict(self, source: str, found: Found) -> bool:
-        """In history, a channel's first write comes before the state that shows its shape."""
-        if setting_of(found, self._dicts) == found.setting:
-            return False
-        return self.selection.excepts(found.path, source, found.setting)
+                self._add(checkpoint, source, value)
 
     def _end_thread(self) -> None:
         waiting, self._waiting = self._waiting, Spool()
-        for checkpoint, source, found in waiting:
-            self._add(checkpoint, source, found)
+        for checkpoint, source, value in waiting:
+            self._add(checkpoint, source, value)
         self.triage.end_thread(self._thread or "")
 
     def _begin(self, thread: str) -> None:
         self._end_thread()
-        self._thread, self._dicts, self._field_names = thread, set(), FieldNames()
+        self._thread, self._dicts = thread, set()
+        self._field_names = FieldNames(self._dicts)
         if self._request.zone_of:
             self.zone = self._request.zone_for(thread)
             self.threads_without_zone += self.zone is None
 
-    def _add(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
-        self.json_wire += found.json_wire
-        place = found.path, source, setting_of(found, self._dicts)
-        if not zones.is_suspect(found, self.zone):
-            if self._request.needs_a_zone(found, self.zone) and self.selection.takes(*place):
-                self.count_utc_without_zone(checkpoint, found.path)
+    def _add(self, checkpoint: Checkpoint, source: str, value: Found | RawBytes) -> None:
+        place = value.path, source, setting_of(value, self._dicts)
+        if isinstance(value, RawBytes):
+            self.raw_bytes += 1
+            if self.selection.takes_bytes(*place):
+                self.triage.unreadable()
+                self._unjudged(checkpoint, source, value, Unjudged.BYTES)
+            return
+        is_text = value.type == TEXT
+        if is_text and not self.selection.takes_text(*place):
+            return
+        self.json_wire += value.json_wire
+        if not zones.is_suspect(value, self.zone):
+            if zones.needs_a_zone(value, self.zone) and self.selection.takes(*place):
+                self.lacks_a_promised_zone |= self._request.promises_zones and not is_text
+                self._unjudged(checkpoint, source, value, Unjudged.UTC)
         elif self.selection.takes(*place):
-            self._suspect(checkpoint, source, found)
+            self._suspect(checkpoint, source, value)
         else:
             column = LeftOut.EXCEPTED if self.selection.excepts(*place) else LeftOut.UNNAMED
-            self._count(checkpoint, source, found, column)
+            self._count(checkpoint, source, value, column)
 
-    def _count(self, checkpoint: Checkpoint, source: str, found: Found, column: Column) -> None:
-        if row := self._table.add(self._field_names.of(found, source), checkpoint.thread, column):
-            row.example, row.remark = shown_time(found.text), ""
+    def _unjudged(
+        self, checkpoint: Checkpoint, source: str, value: Found | RawBytes, kind: Unjudged
+    ) -> None:
+        self.count_unjudged(kind, checkpoint, value.path)
+        self._count(checkpoint, source, value, kind)
+
+    def _count(
+        self, checkpoint: Checkpoint, source: str, value: Found | RawBytes, column: Column
+    ) -> None:
+        example = self._table.add(self._field_names.of(value, source), checkpoint.thread, column)
+        if example and isinstance(value, Found):
+            example.text = shown_time(value.text)
             if self.zone:
-                row.example += f"  {self.zone.key}"
+                example.text += f"  {self.zone.key}"
             if self.zone and type(column) is _Kind:
-                row.remark = printable(_advice(zones.assess(found.text, self.zone)))
+                example.remark = printable(_advice(zones.assess(value.text, self.zone)))
 
     def _sort_by_urgency(self, found: Found, zone: ZoneInfo) -> _Kind:
         fit = zones.fit(found.text, zone)
@@ -167,7 +172,7 @@ class Report(Tally):
     def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         self.remaining += 1
         kind = self._sort_by_urgency(found, self.zone) if self.zone else self._without_a_zone
-        self._count(checkpoint, source, found, kind)
+        self._count(checkpoint, source, found, _Kind.TEXT if found.type == TEXT else kind)
         if self.as_json:
             about = zones.assess(found.text, self.zone) if self.zone else {}
             print_json(checkpoint, source, found, about)
@@ -193,17 +198,17 @@ class Report(Tally):
 
     def doubt(self) -> str | None:
         self._end_thread()
-        return caveats.doubt(self, self._request)
+        return caveats.unknown_fields(self.selection, self)
 
     def summary(self, complete: bool) -> str:
         self._end_thread()
         suspects, request = self.remaining, caveats.extent(self)
         found = counted(suspects, "suspect")
-        if self.unreadable or not complete:
+        if not (complete and self.has_an_answer):
             parts = [f"INCOMPLETE: {found} in what could be read of {request}."]
         else:
             parts = [f"{found if suspects else 'No suspects'} in {request}."]
-        if self._table.rows:
+        if self._table.columns:
             parts += [self._table.text(), self._table.legend(self._explain)]
         if suspects and self._request.has_zones:
             parts.append("\n".join(self._threads_by_urgency()))

@@ -29,7 +29,7 @@ class Work(Protocol):
 
     def plans(self, thread: Thread) -> Iterator[Plan]: ...
 
-    def report_thread(self, thread: str, checkpoints: int, raw_bytes: int) -> None:
+    def report_thread(self, thread: str, checkpoints: int) -> None:
         """Like `report`, only once its changes are committed."""
 
     def report(self, plan: Plan) -> None: ...
@@ -37,7 +37,7 @@ class Work(Protocol):
 
 @dataclass
 class _Batch:
-    counts: list[tuple[str, int, int]] = field(default_factory=list)  # for `report_thread`
+    counts: list[tuple[str, int]] = field(default_factory=list)  # for `report_thread`
     threads: list[Any] = field(default_factory=list)  # as the driver takes them back
     plans: Spool[Plan] = field(default_factory=Spool)
     weight: int = 0
@@ -112,7 +112,7 @@ class BatchRunner:
                 for row in its_rows:
                     thread.add(row, new_search(row))
                 batch.threads.append(stored_thread)
-                batch.counts.append((thread.id, thread.checkpoints, thread.raw_bytes))
+                batch.counts.append((thread.id, thread.checkpoints))
                 batch.weight += thread.weight
                 for plan in self.work.plans(thread):
                     batch.plans.add(plan, plan.decoded.weight)

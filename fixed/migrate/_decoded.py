@@ -1,12 +1,12 @@
 """The datetimes in a row, and the rows of a thread that hold any."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._shared import cipher
 from .._shared.database import Unreadable
-from .._shared.decode import Channel, Found, Search, Setting, ValuePath, load
+from .._shared.decode import Channel, Found, RawBytes, Search, Setting, ValuePath, load
 from .._shared.field_names import FieldNames
 from .._shared.spill import OVERHEAD, Spool
 from .._shared.values import raw_problems, search_values, values_in
@@ -25,21 +25,30 @@ class Opened(NamedTuple):
 class Decoded:
     row: Row
     found: list[Found]
+    texts: list[Found]  # apart, because the log numbers a row's datetimes
+    raw_bytes: list[RawBytes]
     problems: list[tuple[ValuePath, str]]
     raw_channels: list[str]
     setting: Setting
     opened: Opened | None = None
 
     @property
-    def weight(self) -> int:
-        return self.row.weight + OVERHEAD * len(self.found)
+    def values(self) -> list[Found | RawBytes]:
+        return [*self.found, *self.texts, *self.raw_bytes]
 
-    def unreadable(self, is_named: Callable[[ValuePath], bool]) -> list[tuple[ValuePath, str]]:
+    @property
+    def weight(self) -> int:
+        return self.row.weight + OVERHEAD * (
+            len(self.found) + len(self.texts) + len(self.raw_bytes)
+        )
+
+    def unreadable(self, is_named: Callable[[str], bool]) -> list[tuple[ValuePath, str]]:
         return self.problems + raw_problems(self.raw_channels, is_named)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without `opened`, which may be decrypted, and nested more deeply than pickle allows."""
-        return Decoded, (self.row, self.found, self.problems, self.raw_channels, self.setting)
+        values = self.found, self.texts, self.raw_bytes
+        return Decoded, (self.row, *values, self.problems, self.raw_channels, self.setting)
 
 
 def decode(row: Row, search: Search) -> Decoded:
@@ -52,18 +61,17 @@ def decode(row: Row, search: Search) -> Decoded:
     except Unreadable as problem:
         values = [(row.channel, kind, problem)]
     search_values(values, row.source, row.namespace, search)
-    return Decoded(row, search.found, search.problems, search.raw_channels, search.setting, opened)
+    met = search.found, search.texts, search.raw_bytes
+    return Decoded(row, *met, search.problems, search.raw_channels, search.setting, opened)
 
 
-@dataclass
 class Thread:
-    id: str
-    checkpoints: int = 0
-    weight: int = 0
-    raw_bytes: int = 0
-    rows: Spool[Decoded] = field(default_factory=Spool)
-    dicts: set[Channel] = field(default_factory=set)  # whose state is a dict
-    field_names: FieldNames = field(default_factory=FieldNames)
+    def __init__(self, id_: str) -> None:
+        self.id = id_
+        self.checkpoints = self.weight = 0
+        self.rows: Spool[Decoded] = Spool()
+        self.dicts: set[Channel] = set()  # whose state is a dict
+        self.field_names = FieldNames(self.dicts)
 
     def add(self, row: Row, search: Search | None) -> None:
         self.checkpoints += row.table == "checkpoints" and row.channel is None
@@ -72,12 +80,12 @@ class Thread:
             return
         decoded = decode(row, search)
         self.dicts.update(search.dicts)
-        for found in decoded.found:
-            self.field_names.note(found, search.source)
-        self.raw_bytes += search.raw_bytes
-        if decoded.found or decoded.problems or decoded.raw_channels:
+        values = decoded.values
+        for value in values:
+            self.field_names.note(value, search.source)
+        if values or decoded.problems or decoded.raw_channels:
             self.rows.add(decoded, decoded.weight)
-            self.weight += OVERHEAD * len(decoded.found)
+            self.weight += OVERHEAD * len(values)
 
     def values(self) -> Iterator[tuple[Row, Found]]:
         return ((decoded.row, found) for decoded in self.rows for found in decoded.found)

@@ -47,8 +47,7 @@ class Job:
                 batches.all_threads()
             return [thread for thread in threads if not batches.one_thread(thread)]
 
-    def report_thread(self, thread: str, checkpoints: int, raw_bytes: int) -> None:
-        self.tally.raw_bytes += raw_bytes
+    def report_thread(self, thread: str, checkpoints: int) -> None:
         for _ in range(checkpoints):
             self._count_checkpoint(thread)
 

@@ -1,15 +1,14 @@
 """One run of the migration, from its options to its summary."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from .._shared import caveats, command
+from .._shared.columns import LeftOut
 from .._shared.database import Session
-from .._shared.decode import Search
+from .._shared.decode import Found, Search
 from .._shared.lines import short
 from .._shared.request import Request
-from .._shared.selection import NotingSearch
-from .._shared.table import LeftOut
 from .._shared.tally import Group, group_for
 from ._batches import BatchRunner
 from ._choice.planner import MigrationPlanner, Rules
@@ -17,7 +16,7 @@ from ._choice.typos import has_no_typo, typo, warn_of_unknown_zones
 from ._decoded import Thread
 from ._job import Job, rows_of
 from ._log.write import LogWriter
-from ._plan import Counted, Left, Plan
+from ._plan import Change, Counted, Left, Outcome, Plan
 from ._reasons import Why
 from ._storage.rows import Row
 from ._summary import next_steps as steps
@@ -26,6 +25,7 @@ from ._summary.text import CHANGE
 from ._summary.unnamed_fields import UnnamedFields
 
 _OTHER_KEYS = "Stored with another zone than their thread's, which only --replace-zone changes."
+_UNNAMED = (LeftOut.UNNAMED, Counted.UNNAMED_UTC, Counted.UNNAMED_BYTES)
 _NO_FIELD = (
     "--write needs --field or --except, since a value can fit its thread's zone and belong to "
     "another. So this was only a preview"
@@ -41,7 +41,7 @@ class MigrationJob(Job):
         self._other_keys: dict[str, Group] = {}
         self._orphans = Group()
         self._log: LogWriter | None = None
-        self._unnamed = UnnamedFields(self._summary.table)
+        self._unnamed = UnnamedFields(self._summary.table.rows, self._selection)
         self._policies: str | None = None  # explained by one of the values that need one
         self._zone_for = lru_cache(maxsize=1)(request.zone_for)
 
@@ -64,16 +64,14 @@ class MigrationJob(Job):
         return missing
 
     def searcher(self, thread: str) -> Callable[[Row], Search]:
-        return partial(self._new_search, set())
-
-    def _new_search(self, empty: set[bytes], row: Row) -> Search:
-        return NotingSearch(self._selection) if self._selection.never_seen else Search(empty)
+        empty: set[bytes] = set()
+        return lambda _: self._selection.new_search(empty)
 
     def plans(self, thread: Thread) -> Iterator[Plan]:
         return map(MigrationPlanner(self._rules, thread).plan, thread.rows)
 
-    def report_thread(self, thread: str, checkpoints: int, raw_bytes: int) -> None:
-        super().report_thread(thread, checkpoints, raw_bytes)
+    def report_thread(self, thread: str, checkpoints: int) -> None:
+        super().report_thread(thread, checkpoints)
         if checkpoints and self._zone_for(thread) is None:
             self.tally.threads_without_zone += 1
 
@@ -81,19 +79,24 @@ class MigrationJob(Job):
         row, tally = plan.decoded.row, self.tally
         zone = self._zone_for(row.thread)
         self._summary.add(plan, zone)
-        for found, outcome, name in plan.values():
-            tally.json_wire += found.json_wire
-            if outcome is LeftOut.UNNAMED:
-                self._unnamed.add(name, found, row.source, zone)
-            elif isinstance(outcome, Left) and outcome.why in (Why.DRIFTED, Why.DOES_NOT_FIT):
-                if zone and not self._policies and not self._args.drifted:
-                    self._policies = steps.both_policies(found, zone)
-            elif outcome is Counted.OTHER_KEY:
-                group_for(self._other_keys, str(found.key)).add(row.thread)
-            elif outcome is Counted.UTC_WITHOUT_ZONE:
-                tally.count_utc_without_zone(row, found.path)
-            elif outcome is Counted.ORPHAN:
-                self._orphans.add(row.thread)
+        tally.json_wire += sum(found.json_wire for found in plan.decoded.found)
+        for value, outcome, field in plan.told:
+            if isinstance(outcome, Change):
+                continue
+            if outcome in _UNNAMED:
+                self._unnamed.add(field, value, zone)
+            elif isinstance(value, Found):
+                self._note(value, outcome, row.thread)
+
+    def _note(self, found: Found, outcome: Outcome, thread: str) -> None:
+        if isinstance(outcome, Left) and outcome.why in (Why.DRIFTED, Why.DOES_NOT_FIT):
+            zone = self._zone_for(thread)
+            if zone and not self._policies and not self._args.drifted:
+                self._policies = steps.both_policies(found, zone)
+        elif outcome is Counted.OTHER_KEY:
+            group_for(self._other_keys, str(found.key)).add(thread)
+        elif outcome is Counted.ORPHAN:
+            self._orphans.add(thread)
 
     def left_behind(self) -> str | None:
         if self._log and self._log.name != self._args.log:
@@ -103,8 +106,7 @@ class MigrationJob(Job):
     def doubt(self) -> str | None:
         if self._args.write_refused:
             return _NO_FIELD
-        mistyped = typo(self._selection, self.tally)
-        return super().doubt() or mistyped or caveats.doubt(self.tally, self._request)
+        return super().doubt() or typo(self._selection, self.tally)
 
     def summary(self, complete: bool) -> str:
         remarks = caveats.not_counted(self.tally, self._request)
@@ -116,7 +118,7 @@ class MigrationJob(Job):
                 f"Left out, because no graph can read them: {self._orphans.amount('suspect')} "
                 "with no checkpoint and no zone."
             )
-        next_steps = self._with_reminder(self._next_steps(complete)) + self._unnamed.warning()
+        next_steps = self._with_reminder(self._next_steps(complete)) + self._unnamed.question()
         where = " in those fields" if self._selection.is_narrowed else ""
         return self._summary.text(complete, remarks, next_steps, f"No suspect remains{where}.")
 
@@ -129,12 +131,16 @@ class MigrationJob(Job):
         if not complete:
             return found
         policies = self._policies if has_fields else None
+        texts = summary.table.total([Why.TEXT])
         if summary.write and (self._args.thread or policies):
             found.append(steps.preview_again(commands, log, policies))
-        if not summary.write and self.tally.remaining:
+        if not summary.write and self.tally.remaining > texts:
             found.append(
                 steps.write(commands, policies) if has_fields else steps.name_the_fields(commands)
             )
-        if has_fields and summary.is_all_clear(complete):
-            found.append(steps.check_for_done(commands, self._unnamed.exceptions()))
+        if texts:  # the test for done would not read them
+            if texts == self.tally.remaining:
+                found.append(steps.audit_what_is_live(commands))
+        elif has_fields and (summary.write or not self.tally.remaining):
+            found.append(steps.check_for_done(commands, self._unnamed.done_test()))
         return found

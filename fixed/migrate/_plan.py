@@ -1,14 +1,16 @@
 """What is to become of the datetimes in one row, and the row's new bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from itertools import chain
 from typing import Any, NamedTuple
 
 import ormsgpack
 
 from .._shared import cipher
-from .._shared.decode import Ext, Found, Search, Stored, ValuePath
-from .._shared.table import LeftOut
+from .._shared.columns import LeftOut, Unjudged
+from .._shared.decode import Ext, Found, RawBytes, Search, Stored, ValuePath
+from .._shared.field_names import Field
 from ._decoded import Decoded, Thread, decode
 from ._reasons import How, Why
 
@@ -28,12 +30,17 @@ class Change(NamedTuple):
 
 class Counted(Enum):
     OTHER_KEY = auto()  # named, and stored with another zone than its thread's
-    UTC_WITHOUT_ZONE = auto()
     ORPHAN = auto()  # its thread has no zone and no checkpoint
-    PERHAPS_COMPUTED = auto()  # by a log that does not say what was there before
+    UNNAMED_UTC = auto()  # in a thread without a zone
+    UNNAMED_BYTES = auto()
 
 
-Outcome = Change | Left | LeftOut | Counted | None
+class NotJudged(NamedTuple):
+    kind: Unjudged
+    lacks_a_promised_zone: bool = False
+
+
+Outcome = Change | Left | LeftOut | NotJudged | Counted | None
 
 
 class Plan(NamedTuple):
@@ -41,10 +48,7 @@ class Plan(NamedTuple):
     outcomes: list[Outcome]  # one for each datetime that was found
     problems: list[tuple[ValuePath, str]]  # those that could hide a value that matters
     new_data: bytes | None
-    fields: list[str]  # the name that each datetime counts under
-
-    def values(self) -> Iterator[tuple[Found, Outcome, str]]:
-        return zip(self.decoded.found, self.outcomes, self.fields, strict=True)
+    told: Sequence[tuple[Found | RawBytes, Outcome, Field]]  # each value that has an outcome
 
 
 def _pack(content: Any, repacked: set[Ext]) -> bytes:
@@ -89,8 +93,13 @@ def _rewritten(decoded: Decoded, outcomes: list[Outcome]) -> bytes | None:
 
 
 def plan(
-    thread: Thread, decoded: Decoded, outcomes: list[Outcome], problems: list[tuple[ValuePath, str]]
+    thread: Thread,
+    decoded: Decoded,
+    outcomes: list[Outcome],
+    problems: list[tuple[ValuePath, str]],
+    others: Iterable[tuple[Found | RawBytes, Outcome]] = (),
 ) -> Plan:
+    """`others` are the row's texts and raw bytes, which are never changed."""
     new_data = None
     if Change in map(type, outcomes):
         new_data = _rewritten(decoded, outcomes) if decoded.row.key else None
@@ -98,5 +107,9 @@ def plan(
             outcomes = [Left(Why.ODD_ROW) if isinstance(one, Change) else one for one in outcomes]
     decoded.opened = None  # which is many times the size of the row
     source = decoded.row.source
-    fields = [thread.field_names.of(found, source) for found in decoded.found]
-    return Plan(decoded, outcomes, problems, new_data, fields)
+    told = [
+        (value, outcome, thread.field_names.of(value, source))
+        for value, outcome in chain(zip(decoded.found, outcomes, strict=True), others)
+        if outcome is not None
+    ]
+    return Plan(decoded, outcomes, problems, new_data, told)

@@ -1,7 +1,7 @@
 """How a value is changed, or why it is left. `--json` prints the sentences of `Why` as they are."""
 
 from .._shared import zone_data
-from .._shared.table import Column
+from .._shared.columns import Column
 
 _SAME_TIME = "at the same instant and wall clock"
 
@@ -46,12 +46,13 @@ class Why(Column):
         True,
     )
     JSON = "json", "it is in the old json wire type"
+    TEXT = "text", "it is stored as text, which the node that reads it may expect"
     OTHER_CLASS = "class", "it is no plain datetime, but of a class such as pendulum's or pandas'"
     ODD_ROW = "odd row", "its row does not pack back to its own bytes"
     # The undo's
     COMPUTED = (
         "computed",
-        "it may have been computed from a changed value. --replace-zone can mend it",
+        "it may have been computed from a changed value",
     )
     CHANGED_AGAIN = (
         "changed again",
@@ -72,3 +73,17 @@ class Why(Column):
 
 # The reasons that go with a field. Any other is explained with the first threads that it concerns.
 OF_A_FIELD = (Why.DRIFTED, Why.UTC, Why.OTHER_OFFSET)
+_IN_A_NODE = 'inside a node: see docs/migration.md, "Inside a node".'
+# What the summary adds to a reason.
+ADVICE: dict[Column, list[str]] = {
+    Why.TEXT: [
+        f"Replace it with a datetime {_IN_A_NODE}",
+        "Leave out text that is to stay with --except.",
+    ],
+    Why.COMPUTED: [
+        "After a wrong zone, migrate with the right one and --replace-zone.",
+        f"After a wrong --drifted policy, correct it {_IN_A_NODE}",
+        "A log from 0.3.0, and what --json printed, also list values that were there before.",
+    ],
+    Why.SEVERAL: ["If there is an earlier log, undo that next: repeating this undo ends nothing."],
+}

@@ -6,7 +6,6 @@ from .._shared import caveats
 from .._shared.database import AuditError, Session
 from .._shared.decode import Search
 from .._shared.lines import counted
-from .._shared.tally import Group
 from ._batches import BatchRunner
 from ._decoded import Thread
 from ._job import Job, rows_of
@@ -14,7 +13,7 @@ from ._log.attempts import ThreadLog
 from ._log.copied_threads import CopiedThreads
 from ._log.read import LogReader
 from ._log.undo import UndoPlanner
-from ._plan import Counted, Plan
+from ._plan import Plan
 from ._reasons import Why
 from ._storage.rows import Row
 from ._summary import next_steps as steps
@@ -27,7 +26,6 @@ class UndoJob(Job):
         super().__init__(commands, RESTORE)
         self._reader = reader
         self._met_a_logged_thread = False
-        self._perhaps_computed = Group()
 
     def work(self, database: Session, threads: list[str]) -> list[str]:
         rows = rows_of(database, self._args)
@@ -61,9 +59,6 @@ class UndoJob(Job):
 
     def report(self, plan: Plan) -> None:
         self._summary.add(plan, None)
-        for outcome in plan.outcomes:
-            if outcome is Counted.PERHAPS_COMPUTED:
-                self._perhaps_computed.add(plan.decoded.row.thread)
 
     def doubt(self) -> str | None:
         return super().doubt() or self._lost_lines()
@@ -78,11 +73,8 @@ class UndoJob(Job):
 
     def summary(self, complete: bool) -> str:
         lines = ["A result that was converted to UTC, to text or to another zone is not found."]
-        if (unclear := self._perhaps_computed).count:
-            lines.append(
-                "This log does not say what was there before, so "
-                f"{unclear.amount('value')} may have been computed from changed ones."
-            )
+        if self.tally.raw_bytes:  # an undo has no --except, so these cannot prevent exit 0
+            lines.append(f"Not read: {counted(self.tally.raw_bytes, 'value')} stored as raw bytes.")
         if self._reader.torn_lines:
             lines.append(f"Cut short, and skipped: {counted(self._reader.torn_lines, 'line')}.")
         remarks = [*caveats.unreadable(self.tally), "\n".join(lines + caveats.not_read(self.tally))]

@@ -23,7 +23,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "migrate",
         "Give the datetimes in a LangGraph checkpoint database their zones back, as ZoneSerializer "
         "would have stored them. Without --write, it only shows what it would do.",
-        "Exit status: 0 no suspect remains, 1 some do, 2 something could not be read or written.",
+        "Exit status: 0 no suspect remains, 1 some do, "
+        "2 something could not be read, judged or written.",
     )
     parser.add_argument(
         "--drifted",

@@ -348,9 +348,38 @@ def test_a_write_that_cannot_be_checked_goes_on_and_is_no_pass():
 
 
 def test_without_a_block_the_write_raises_and_is_logged(caplog):
-    with pytest.raises(ZoneLossError, match=r"of the value \(Europe/London\)") as error:
+    with pytest.raises(ZoneLossError, match=r"of the value \(Europe/London, from pytz\)") as error:
         ZoneGuard().dumps_typed(PYTZ)
     assert [(one.levelname, one.message) for one in caplog.records] == [("ERROR", str(error.value))]
+
+
+@pytest.mark.parametrize(
+    ("value", "says", "offers"),
+    [
+        (PYTZ, "Europe/London, from pytz", "store pack(value);"),
+        (
+            MORNING.replace(tzinfo=dateutil.tz.gettz(NEW_YORK.key)),
+            "from dateutil",
+            "store pack(value",
+        ),
+        (pendulum.instance(MORNING), "New_York, from pendulum", "store pack(value);"),
+        (datetime(2026, 1, 5, tzinfo=HomeMade()), "HomeMade", "pack(value.astimezone(ZoneInfo("),
+        ({MORNING: "a dict key"}, "New_York)", "not as a dict key"),
+    ],
+)
+def test_it_names_the_library_and_offers_only_what_helps(value, says, offers):
+    with pytest.raises(ZoneLossError) as error:
+        ZoneGuard().dumps_typed(value)
+    assert says in str(error.value)
+    assert offers in str(error.value)
+    assert "ZoneSerializer" not in str(error.value)
+
+
+@needs_the_bug
+def test_a_naive_value_is_not_offered_pack_which_refuses_it():
+    with pytest.raises(ZoneLossError, match="ZoneSerializer") as error:
+        ZoneGuard().dumps_typed(REPEATED.replace(tzinfo=None))
+    assert "pack" not in str(error.value)
 
 
 def test_a_zone_without_a_key_is_named_as_it_names_itself():

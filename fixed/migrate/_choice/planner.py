@@ -1,20 +1,22 @@
 """Decide what becomes of each datetime of a thread that is to get its zone."""
 
 import functools
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ..._shared import zones
-from ..._shared.decode import Found, Stored
+from ..._shared.columns import LeftOut, Unjudged
+from ..._shared.decode import Found, RawBytes, Stored
+from ..._shared.paths import setting_of
 from ..._shared.request import Request
 from ..._shared.spill import Index
-from ..._shared.table import LeftOut
 from ..._shared.zones import Fit
 from ...containment import ContainmentError, Policy, recover
 from .._decoded import Decoded, Thread
-from .._plan import Change, Counted, Left, Outcome, Plan, plan
+from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan, plan
 from .._reasons import How, Why
 from .._storage.rows import Row
 from .by_path import ByPath, Choice
@@ -62,7 +64,30 @@ class MigrationPlanner:
             for path, problem in decoded.unreadable(self._selection.names_channel)
             if not self._is_orphan and may_lie_in(path, decoded.row.source, decoded.setting, copies)
         ]
-        return plan(self._thread, decoded, outcomes, problems)
+        return plan(self._thread, decoded, outcomes, problems, self._texts_and_bytes(decoded))
+
+    def _texts_and_bytes(self, decoded: Decoded) -> Iterator[tuple[Found | RawBytes, Outcome]]:
+        if not self._thread.checkpoints:  # no graph can read it
+            return
+        source, dicts = decoded.row.source, self._thread.dicts
+        for text in decoded.texts:
+            if not self._selection.takes_text(text.path, source, setting_of(text, dicts)):
+                continue
+            if zones.is_suspect(text, self._zone):
+                yield text, Left(Why.TEXT)
+            elif zones.needs_a_zone(text, self._zone):
+                yield text, NotJudged(Unjudged.UTC)
+        for raw in decoded.raw_bytes:
+            if self._selection.takes_bytes(raw.path, source, setting_of(raw, dicts)):
+                yield raw, NotJudged(Unjudged.BYTES)
+            elif not self._is_excepted(decoded.row, raw):
+                yield raw, Counted.UNNAMED_BYTES
+
+    def _is_excepted(self, row: Row, not_named: Found | RawBytes) -> bool:
+        """Without any --field, only an excepted value or a copy of one is not named."""
+        setting = setting_of(not_named, self._thread.dicts)
+        selection = self._selection
+        return not selection.fields or selection.excepts(not_named.path, row.source, setting)
 
     def _is_to_be_replaced(self, found: Found) -> bool:
         return not found.packed and (found.key or "").lower() in self._rules.replaced_keys
@@ -81,9 +106,9 @@ class MigrationPlanner:
         if self._is_orphan:
             return Counted.ORPHAN
         choice = self._by_value.choose(row, found)
-        if choice is Choice.UNNAMED and self._selection.fields:
+        if choice is Choice.UNNAMED and not self._is_excepted(row, found):
             return LeftOut.UNNAMED
-        if choice in (Choice.EXCEPTED, Choice.UNNAMED):  # the second is a copy of an excepted value
+        if choice in (Choice.EXCEPTED, Choice.UNNAMED):
             return LeftOut.EXCEPTED
         if choice is Choice.UNDECIDED and self._zone:
             by_path = self._by_value.choose_by_path(row, found)
@@ -92,12 +117,19 @@ class MigrationPlanner:
         moves = isinstance(outcome, Change) and outcome.how in (How.MENDED, How.REPLACED)
         return Left(Why.HELD_BACK) if moves and self._texts_in_doubt.get(found.text) else outcome
 
-    def _remark(self, row: Row, found: Found) -> Counted | None:
+    def _of_utc_without_a_zone(self, row: Row, found: Found) -> Outcome:
+        choice = self._by_value.choose(row, found)
+        if choice is Choice.UNNAMED and not self._is_excepted(row, found):
+            return Counted.UNNAMED_UTC
+        if choice in (Choice.EXCEPTED, Choice.UNNAMED):
+            return None
+        is_chosen = choice is Choice.NAMED or not self._selection.fields
+        return NotJudged(Unjudged.UTC, is_chosen and self._rules.request.promises_zones)
+
+    def _remark(self, row: Row, found: Found) -> Outcome:
         """On a value that is no suspect."""
-        if self._rules.request.needs_a_zone(found, self._zone):
-            choice = self._by_value.choose(row, found)
-            is_not_excepted = choice is Choice.UNDECIDED and not self._selection.fields
-            return Counted.UTC_WITHOUT_ZONE if choice is Choice.NAMED or is_not_excepted else None
+        if zones.needs_a_zone(found, self._zone):
+            return self._of_utc_without_a_zone(row, found)
         if self._zone and found.key not in (None, self._zone.key) and not found.packed:
             is_named = self._by_value.choose_by_path(row, found).choice is Choice.NAMED
             return Counted.OTHER_KEY if is_named else None

@@ -9,7 +9,7 @@ from ..._shared.paths import Shape, dotted, may_hide_any_copy, parse_path, steps
 from ..._shared.spill import Index
 from ..._shared.zones import kept_by_a_move
 from .._decoded import Decoded, Thread
-from .._plan import Change, Counted, Left, Outcome, Plan, plan
+from .._plan import Change, Left, Outcome, Plan, plan
 from .._reasons import How, Why
 from .._storage.rows import Row
 from .attempts import ThreadLog
@@ -73,7 +73,9 @@ class UndoPlanner:
         outcomes = [self._outcome(row, at, found) for at, found in enumerate(decoded.found)]
         problems = [
             (path, problem)
-            for path, problem in decoded.unreadable(self._is_in_a_logged_channel)
+            for path, problem in decoded.unreadable(
+                lambda one: self._is_in_a_logged_channel((one,))
+            )
             if may_hide_any_copy(path, row.source) or self._is_in_a_logged_channel(path)
         ]
         return plan(self._thread, decoded, outcomes, problems)
@@ -121,12 +123,12 @@ class UndoPlanner:
             return Left(Why.OTHER_FIELD)
         (old,) = origin.values
         doubt = self._doubt_about(old, row, found)
-        if doubt == Left(Why.COMPUTED):  # the later run may well have mended it
-            return doubt
+        if doubt == Left(Why.COMPUTED) and self._log.is_new_in_a_given_zone(old):
+            return doubt  # the later run may well have mended it
         how = How.A_COPY if origin.is_copy else How.AS_LOGGED
-        return Change(old, how, then_left=doubt if isinstance(doubt, Left) else None)
+        return Change(old, how, then_left=doubt)
 
-    def _doubt_about(self, value: Stored, row: Row, found: Found) -> Left | Counted | None:
+    def _doubt_about(self, value: Stored, row: Row, found: Found) -> Left | None:
         """About a value that the log cannot take back any further."""
         if len(value) == 1:  # whatever came of a change has a zone
             return None
@@ -136,7 +138,7 @@ class UndoPlanner:
             return Left(Why.COMPUTED)
         if self._log.may_have_been_changed_again(value) and self._is_where_copies_go(row, found):
             return Left(Why.CHANGED_AGAIN)
-        return Counted.PERHAPS_COMPUTED if self._log.may_be_new_in_a_given_zone(value) else None
+        return Left(Why.COMPUTED) if self._log.may_be_new_in_a_given_zone(value) else None
 
     def _is_where_copies_go(self, row: Row, found: Found) -> bool:
         """At a logged field, or in a shape of its own."""

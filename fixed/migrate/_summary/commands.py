@@ -73,8 +73,15 @@ class Commands:
         return address
 
     def like_this_one(self, **changed: Any) -> str:
+        return self._spelled(self._program, changed)
+
+    def audit_like_this_one(self, **changed: Any) -> str:
+        *start, program = self._program
+        return self._spelled([*start, "audit".join(program.rsplit("migrate", 1))], changed)
+
+    def _spelled(self, program: list[str], changed: dict[str, Any]) -> str:
         options = vars(self.args) | changed
-        words = [*self._program, self._database()]
+        words = [*program, self._database()]
         for name in _OPTIONS:
             words += _words(spelled(name), options[name])
         start = _SET_LINE_BREAK if "\n" in "".join(words) else ""

@@ -8,6 +8,9 @@ from ..._shared.lines import printable, shown_time
 from ...containment import ContainmentError, recover
 from .._log_name import new_log
 from .commands import CHOOSING_OPTIONS, Commands
+from .unnamed_fields import DoneTest
+
+_ONLY_TO_LOOK = dict.fromkeys(["drifted", "replace_zone", "log", "write", "json"])
 
 
 def both_policies(found: Found, zone: ZoneInfo) -> str | None:
@@ -60,13 +63,18 @@ def preview_again(commands: Commands, log: str | None, policies: str | None) -> 
     return "\n".join(filter(None, [title, command, policies]))
 
 
-def check_for_done(commands: Commands, left_out: list[str]) -> str:
-    exceptions = list(dict.fromkeys([*commands.args.excepted, *left_out]))
-    only_exceptions = dict.fromkeys(["field", "drifted", "replace_zone", "log", "write", "json"])
-    command = commands.like_this_one(**only_exceptions, excepted=exceptions)
+def check_for_done(commands: Commands, test: DoneTest) -> str:
+    command = commands.like_this_one(**_ONLY_TO_LOOK, field=test.fields, excepted=test.exceptions)
     who = "These threads are" if commands.args.thread else "You are"
-    check = ". Check that each --except is a field that you mean to leave" if exceptions else ""
-    return f"{who} done when this exits 0{check}:\n{command}"
+    check = ". Check that each --except is a field that you mean to leave"
+    return f"{who} done when this exits 0{check if test.exceptions else ''}:\n{command}"
+
+
+def audit_what_is_live(commands: Commands) -> str:
+    return (
+        "Only text is left, and old text stays in history. This shows what a next run would still "
+        f"read:\n{commands.audit_like_this_one(**_ONLY_TO_LOOK)} --live"
+    )
 
 
 def carry_out_the_undo(commands: Commands) -> str:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..._shared import caveats
+from ..._shared.columns import Column, LeftOut
 from ..._shared.decode import Found, Stored
-from ..._shared.field_names import pasteable
+from ..._shared.field_names import Field, pasteable
 from ..._shared.lines import counted, print_json, print_unreadable, printable, short, shown_time
-from ..._shared.table import Column, LeftOut, Table
+from ..._shared.table import Table
 from ..._shared.tally import MOST_GROUPS, Tally
-from .._plan import Change, Left, Plan
-from .._reasons import OF_A_FIELD, How, Why
+from .._plan import Change, Left, NotJudged, Outcome, Plan
+from .._reasons import ADVICE, OF_A_FIELD, How, Why
 from .._storage.rows import Row
 from .commands import shell_word
 
@@ -66,23 +67,36 @@ class Summary:
             location = self.tally.count_unreadable(row, path, problem)
             if self._as_json:
                 print_unreadable(problem, location)
-        for found, outcome, name in plan.values():
-            if type(outcome) is LeftOut:
-                self._count(row, found, name, outcome, zone)
-            if isinstance(outcome, Change):
-                self.tally.remaining += not self.write
-                self._count(row, found, name, outcome, zone)
-                if self._as_json:
-                    print_json(row, row.source, found, self._about_a_change(found, outcome))
-                outcome = outcome.then_left
-            if isinstance(outcome, Left):
-                self._add_left(row, found, name, outcome, zone)
+        self.tally.raw_bytes += len(plan.decoded.raw_bytes)
+        for value, outcome, field in plan.told:
+            if isinstance(outcome, NotJudged):
+                self.tally.count_unjudged(outcome.kind, row, value.path)
+                self.tally.lacks_a_promised_zone |= outcome.lacks_a_promised_zone
+                example = self.table.add(field, row.thread, outcome.kind)
+                if example and isinstance(value, Found):
+                    example.text = shown_time(value.text)
+            elif isinstance(value, Found):
+                self._add_judged(row, value, field, outcome, zone)
+
+    def _add_judged(
+        self, row: Row, found: Found, field: Field, outcome: Outcome, zone: ZoneInfo | None
+    ) -> None:
+        if type(outcome) is LeftOut:
+            self._count(row, found, field, outcome, zone)
+        if isinstance(outcome, Change):
+            self.tally.remaining += not self.write
+            self._count(row, found, field, outcome, zone)
+            if self._as_json:
+                print_json(row, row.source, found, self._about_a_change(found, outcome))
+            outcome = outcome.then_left
+        if isinstance(outcome, Left):
+            self._add_left(row, found, field, outcome, zone)
 
     def _add_left(
-        self, row: Row, found: Found, name: str, left: Left, zone: ZoneInfo | None
+        self, row: Row, found: Found, field: Field, left: Left, zone: ZoneInfo | None
     ) -> None:
         self.tally.remaining += 1
-        self._count(row, found, name, left.why, zone)
+        self._count(row, found, field, left.why, zone)
         if left.pattern and len(self._settling) <= MOST_GROUPS:
             self._settling[left.pattern] = None
         if self._as_json:
@@ -93,12 +107,12 @@ class Summary:
             print_json(row, row.source, found, about)
 
     def _count(
-        self, row: Row, found: Found, name: str, what: Column | Change, zone: ZoneInfo | None
+        self, row: Row, found: Found, field: Field, what: Column | Change, zone: ZoneInfo | None
     ) -> None:
         column, new = (what.how, what.new) if isinstance(what, Change) else (what, None)
         moves = new is not None and new[0] != found.text
-        if its_row := self.table.add(name, row.thread, column, moves):
-            its_row.example = _example(found, new, zone)
+        if example := self.table.add(field, row.thread, column, moves):
+            example.text = _example(found, new, zone)
 
     def _about_a_change(self, found: Found, change: Change) -> dict[str, object]:
         text, key, fold = (*change.new, None, None)[:3]
@@ -111,6 +125,7 @@ class Summary:
             return
         threads = "" if column in OF_A_FIELD else f" {self.table.threads_in(column)}"
         yield f"{self._leave}: {column.meaning}.{threads}"
+        yield from ADVICE.get(column, ())
         if column is Why.IN_DOUBT:
             for pattern in list(self._settling)[:MOST_GROUPS]:
                 quoted = printable(shell_word(pasteable(pattern)))
@@ -120,7 +135,7 @@ class Summary:
                 yield "There are more such options, which --json lists."
 
     def is_whole(self, complete: bool) -> bool:
-        return complete and not self.tally.unreadable
+        return complete and self.tally.has_an_answer
 
     def is_all_clear(self, complete: bool) -> bool:
         return self.is_whole(complete) and not self.tally.remaining
@@ -131,7 +146,7 @@ class Summary:
         changed, extent = counted(self.changed, "value"), caveats.extent(self.tally)
         head = f"{self._change.capitalize()} {changed} in {extent}. {self._leave} {self.left:,}."
         parts = [head if self.is_whole(complete) else f"INCOMPLETE: {head}"]
-        if self.table.rows:
+        if self.table.columns:
             parts += [self.table.text(), self.table.legend(self._explain)]
         parts += remarks
         if self.left and (self.write or not self.changed):

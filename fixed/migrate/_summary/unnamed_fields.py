@@ -1,74 +1,89 @@
-"""The fields that were neither named nor excepted. One that has drifted may have been forgotten."""
+"""The fields that were neither named nor excepted, and the test for "done" that they give."""
 
-from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..._shared import zones
-from ..._shared.decode import Found, Setting
-from ..._shared.field_names import pasteable
+from ..._shared.decode import Found, RawBytes
+from ..._shared.field_names import Field, pasteable
+from ..._shared.field_rows import FieldRows, Row
 from ..._shared.lines import printable
-from ..._shared.paths import ParsedPath, Shape, parse_path
 from ..._shared.patterns import Pattern
-from ..._shared.selection import is_excepted
-from ..._shared.table import LeftOut, Table
+from ..._shared.selection import Selection
 from ..._shared.tally import MOST_GROUPS
 from ..._shared.zones import Fit
 
 
-@dataclass
-class _Drift:
-    is_certain: bool = False
-    is_in_utc: bool = False
-    paths: dict[tuple[Shape, Setting], ParsedPath] = field(default_factory=dict)  # one of each kind
+class _Mark(Enum):
+    """What an unnamed value shows. The summary asks about the first of these that a field has."""
 
-    def described(self) -> str:
-        if self.is_certain:
-            return "has drifted"
-        cause = "or is in UTC on purpose" if self.is_in_utc else "by one source of zone data"
-        return f"may have drifted, {cause}"
+    DRIFTED = "has drifted"
+    DRIFTED_OR_UTC = "may have drifted, or is in UTC on purpose"
+    DISPUTED = "may have drifted, by one source of zone data"
+    NO_ZONE = "is in a thread without a zone, where no drift can show"
+    HARMLESS = ""
+
+
+def _mark(value: Found | RawBytes, zone: ZoneInfo | None) -> _Mark:
+    if isinstance(value, RawBytes):
+        return _Mark.HARMLESS
+    if zone is None:
+        return _Mark.NO_ZONE
+    fit = zones.fit(value.text, zone)
+    if fit not in (Fit.DRIFTED, Fit.DISPUTED):
+        return _Mark.HARMLESS
+    if not value.value.utcoffset():
+        return _Mark.DRIFTED_OR_UTC
+    return _Mark.DRIFTED if fit is Fit.DRIFTED else _Mark.DISPUTED
+
+
+def _is_open(row: Row) -> bool:
+    return bool(row.marks - {_Mark.HARMLESS})
+
+
+class DoneTest(NamedTuple):
+    """The options of a preview that exits 0 once the migration is done."""
+
+    fields: list[str]
+    exceptions: list[str]
 
 
 class UnnamedFields:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._drifted: dict[str, _Drift] = {}
+    def __init__(self, rows: FieldRows, selection: Selection) -> None:
+        self._rows, self._selection = rows, selection
 
-    def add(self, name: str, found: Found, source: str, zone: ZoneInfo | None) -> None:
-        fit = zone and zones.fit(found.text, zone)
-        if fit not in (Fit.DRIFTED, Fit.DISPUTED):
-            return
-        # A few are kept even if the table has no room for them, so that they can be named.
-        if name in self._table.rows or name in self._drifted or len(self._drifted) <= MOST_GROUPS:
-            drift = self._drifted.setdefault(name, _Drift())
-            is_in_utc = not found.value.utcoffset()
-            drift.is_in_utc |= is_in_utc
-            drift.is_certain |= fit is Fit.DRIFTED and not is_in_utc
-            parsed = parse_path(found.path, source, found.setting)
-            drift.paths[parsed.shape, parsed.setting] = parsed
+    def add(self, field: Field, value: Found | RawBytes, zone: ZoneInfo | None) -> None:
+        self._rows.of(field).marks.add(_mark(value, zone))
 
-    def _hides_a_drift(self, name: str) -> bool:
-        """`--except at` would also take a subgraph's `flight:at`."""
-        exception = Pattern.parse(name)
-        last_name = exception.last_name
-        paths = (parsed for drift in self._drifted.values() for parsed in drift.paths.values())
-        return any(
-            last_name in parsed.channel + parsed.below and is_excepted(parsed, exception)
-            for parsed in paths
-        )
+    def done_test(self) -> DoneTest:
+        """It excepts each harmless field, so that it also finds one that nobody has thought of.
 
-    def exceptions(self) -> list[str]:
-        """For the test for done."""
-        unnamed = (name for name, row in self._table.rows.items() if row.cells[LeftOut.UNNAMED])
-        harmless = (name for name in unnamed if name not in self._drifted)
-        return [pasteable(name) for name in sorted(harmless) if not self._hides_a_drift(name)]
+        Where that would hide a named or an open field, it names those instead.
+        """
+        rows, selection = self._rows.by_name(), self._selection
+        open_names = [pasteable(name) for name in sorted(rows) if _is_open(rows[name])]
+        harmless = [
+            pasteable(name) for name in sorted(rows) if rows[name].marks == {_Mark.HARMLESS}
+        ]
+        taken = [name for name, row in rows.items() if not row.is_left_out]
+        watched = [*selection.fields, *map(Pattern.parse, open_names + taken)]
+        # Beside --field, an exception on LangGraph's own channels hides no copy. Alone, it does.
+        may_hide = harmless + [one.text for one in selection.exceptions if not one.names_state]
+        hiding = {one for one in may_hide if any(map(Pattern.parse(one).overlaps, watched))}
+        given = [one.text for one in selection.exceptions]
+        if hiding and not _is_open(self._rows.past_the_limit):
+            return DoneTest([*selection.patterns, *open_names], given)
+        return DoneTest([], [one for one in dict.fromkeys(given + harmless) if one not in hiding])
 
-    def warning(self) -> list[str]:
-        if not self._drifted:
-            return []
-        names = sorted(self._drifted, key=lambda name: (not self._drifted[name].is_certain, name))
-        lines = ["Did you forget these fields? Give each to --field, or else to --except:"]
+    def question(self) -> list[str]:
+        rows = {name: row for name, row in self._rows.by_name().items() if _is_open(row)}
+        names = sorted(rows, key=lambda name: (_Mark.DRIFTED not in rows[name].marks, name))
+        lines = []
         for name in names[:MOST_GROUPS]:
-            lines.append(f"    {printable(pasteable(name))}  {self._drifted[name].described()}")
-        if names[MOST_GROUPS:]:
+            mark = next(one for one in _Mark if one in rows[name].marks)
+            lines.append(f"    {printable(pasteable(name))}  {mark.value}")
+        if names[MOST_GROUPS:] or _is_open(self._rows.past_the_limit):
             lines.append("    and more, which a preview without --field counts")
-        return ["\n".join(lines)]
+        title = "Did you forget these fields? Give each to --field, or else to --except:"
+        return ["\n".join([title, *lines])] if lines else []

@@ -1,0 +1,91 @@
+"""What is counted for each field. Fields that differ only in an id share a row."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+from itertools import zip_longest
+
+from .columns import Column, LeftOut
+from .field_names import Field
+from .folding import Folding
+
+MOST_FIELDS = 2000  # that are told apart
+
+
+@dataclass
+class Example:
+    thread: str = ""
+    rank: tuple[bool, ...] = ()  # a higher one takes its place
+    text: str = ""
+    remark: str = ""
+
+
+@dataclass
+class Row:
+    cells: Counter[Column] = field(default_factory=Counter)
+    marks: set[Enum] = field(default_factory=set)  # what a command notes without showing it
+    example: Example = field(default_factory=Example)
+    # A bit for each thread, so that two rows can be merged without counting a thread twice.
+    thread_bits: bytearray = field(default_factory=bytearray)
+    last_thread: str | None = None
+    met_in_that_thread: set[tuple[Column, bool]] = field(default_factory=set)
+
+    @property
+    def threads(self) -> int:
+        return int.from_bytes(self.thread_bits).bit_count()
+
+    @property
+    def is_left_out(self) -> bool:
+        return all(type(column) is LeftOut for column in self.cells)
+
+    def total(self, columns: Iterable[Column]) -> int:
+        return sum(self.cells[column] for column in columns)
+
+    def add_thread(self, number: int) -> None:
+        byte, bit = divmod(number, 8)
+        self.thread_bits += bytes(byte + 1 - len(self.thread_bits))
+        self.thread_bits[byte] |= 1 << bit
+
+    def merge(self, other: "Row") -> None:
+        self.cells += other.cells
+        self.marks |= other.marks
+        self.example = max(self.example, other.example, key=lambda one: one.rank)
+        both = zip_longest(self.thread_bits, other.thread_bits, fillvalue=0)
+        self.thread_bits = bytearray(ours | theirs for ours, theirs in both)
+
+
+class FieldRows:
+    def __init__(self) -> None:
+        self._rows: dict[Field, Row] = {}
+        self._folding = Folding()
+        self.past_the_limit = Row()
+
+    def of(self, field: Field) -> Row:
+        if row := self._rows.get(field):
+            return row
+        folded = self._folding.fold(field)
+        if row := self._rows.get(folded):
+            return row
+        has_room = len(self._rows) < MOST_FIELDS
+        if self._folding.meet(folded, in_new_dicts_too=has_room):
+            self._fold_again()
+            return self.of(field)
+        return self._rows.setdefault(folded, Row()) if has_room else self.past_the_limit
+
+    def _fold_again(self) -> None:
+        """Merged rows bring their keys together, which can show yet another dict of ids."""
+        while True:
+            unfolded, self._rows = self._rows, {}
+            for one, row in unfolded.items():
+                if (kept := self._rows.setdefault(self._folding.fold(one), row)) is not row:
+                    kept.merge(row)
+            if not any(map(self._folding.meet, self._rows)):
+                return
+
+    def by_name(self) -> dict[str, Row]:
+        """A write and the state can have one name."""
+        rows: dict[str, Row] = {}
+        for one, row in self._rows.items():
+            rows.setdefault(one.name, Row()).merge(row)
+        return rows
