@@ -39,6 +39,13 @@ def call(session: nox.Session, command: Callable[[], int]) -> None:
         sys.exit(status)
 
 
+def run_pytest(session: nox.Session, *arguments: str) -> None:
+    # The tests start hundreds of processes, and without bytecode each would compile LangChain.
+    env = {"PYTHONDONTWRITEBYTECODE": None}
+    cores = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup")
+    session.run("pytest", *cores, *arguments, env=env)
+
+
 @nox.session(python=False)
 def matrix(session: nox.Session) -> None:
     """Run every release and regenerate RESULTS.md. For options: nox -s matrix -- --help"""
@@ -67,10 +74,16 @@ def bench(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after -- go to pytest."""
     session.install(*PINS, *group("dev"))
-    # The tests start hundreds of processes, and without bytecode each would compile LangChain.
-    env = {"PYTHONDONTWRITEBYTECODE": None}
-    cores = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup")
-    session.run("pytest", *cores, *session.posargs, env=env)
+    run_pytest(session, *session.posargs)
+
+
+@nox.session(reuse_venv=False)
+def newest_savers(session: nox.Session) -> None:
+    """Run the tests of the audit and the migration on the newest savers, whatever is pinned."""
+    session.install(*PINS, *group("dev"))
+    savers = ("langgraph-checkpoint-sqlite", "langgraph-checkpoint-postgres")
+    session.install("--upgrade", "langgraph", "langgraph-checkpoint", *savers)
+    run_pytest(session, "-m", "savers", *session.posargs)
 
 
 @nox.session(python="3.10")

@@ -5,7 +5,8 @@ Checkpoints return a zone-aware datetime with a fixed offset and fold 0
 `unpack(payload)` where you use it. This is an application-level measure, not an upstream fix.
 
 Copy this file as it is: it needs only the standard library (Python 3.10+). MIT licence.
-The instant + zone + fold idea was first published by XBSTACK.
+It builds on XBSTACK's instant + zone + fold workaround:
+https://github.com/xbstack/langgraph-zoneinfo-fold-checkpoint-repro
 """
 
 import functools

@@ -86,11 +86,12 @@ class Script(TypedDict):
 
 GridRow = tuple[Table, str, str, dict[Form, Trip]]  # table, row, column and its round trips
 
-SweepForm = Literal["raw datetime", "published form", "pack and unpack", "ZoneSerializer"]
+SweepForm = Literal["raw datetime", "XBSTACK's workaround", "pack and unpack", "ZoneSerializer"]
 
 
 class Tally(TypedDict):
     failures: int
+    in_gaps: int  # of the failures: at a wall time that does not exist, and with the instant kept
     idle_folds: int  # counted apart: only a fold of 1 was lost, at a time where it has no effect
     input: NotRequired[str]  # the first failing case, and what became of it
     trip: NotRequired[Attempted]
@@ -153,6 +154,7 @@ Facts = TypedDict(
     {
         # every process
         "python": str,
+        "machine offset": int,  # of its own zone in winter, in seconds west of UTC
         "installed": dict[str, str],
         "failed": str,
         # scripts

@@ -142,6 +142,7 @@ class Check:
     verdict: Verdict
     summary: str = ""  # the harness's own words
     example: str = ""  # the smallest failing input and its outcome, or why there is no verdict
+    harm: Verdict | None = None  # what became of that input, if it was a round trip
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,10 @@ def main() -> int:
     print(f"{sweep['cases']:,} cases in {sweep['zones']} zone keys")
     failures = {form: one["failures"] + one["idle_folds"] for form, one in sweep["forms"].items()}
     for form, tally in sweep["forms"].items():
-        print(f"{form}: {failures[form]:,} failures")
+        print(
+            f"{form}: {failures[form] - tally['in_gaps']:,} failures, and {tally['in_gaps']:,} "
+            "that keep their instant at a wall time inside a DST gap, which does not exist"
+        )
         if "trip" in tally:
             print(f"  such as {tally['input']} -> {verdicts.outcome(tally['trip'])}")
     if not sweep["cases"]:

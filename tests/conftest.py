@@ -11,6 +11,13 @@ from matrix.judge import bases, patches
 pytest_plugins = ["audit_helpers", "sqlite_helpers"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"audit", "migrate", "db", "file"} & set(item.fixturenames):
+            item.add_marker("savers")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def only_servers_of_our_own():
     os.environ.pop(postgres.VARIABLE, None)

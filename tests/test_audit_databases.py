@@ -252,15 +252,16 @@ PEAK = """
 import resource, sys
 from fixed.audit import cli as audit
 from fixed.migrate import cli as migrate
-audit.main(sys.argv[1:])
-migrate.main([*sys.argv[1:], "--zone", "America/New_York", "--field", "value", "--write"])
+_, database, log = sys.argv
+audit.main([database])
+migrate.main([database, "--zone", "America/New_York", "--field", "value", "--write", "--log", log])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 print(peak // (2**20 if sys.platform == "darwin" else 2**10))
 """
 
 
 @pytest.mark.parametrize("spread", ["over threads", "in one checkpoint"])
-def test_heavy_pending_writes_are_all_searched_and_migrated_in_little_memory(db, spread):
+def test_heavy_pending_writes_are_all_searched_and_migrated_in_little_memory(db, log, spread):
     at = {"thread_id": "z", "checkpoint_ns": ""}
     heavy, blank = [b"x" * 1_000_000, MORNING], empty_checkpoint()
     for number in range(300):  # light rows first, so that nothing can be learned from them
@@ -275,7 +276,7 @@ def test_heavy_pending_writes_are_all_searched_and_migrated_in_little_memory(db,
     db.saver.conn.close()
     # Through a shell, because a child's peak starts from its parent's size.
     done = python(
-        "-c", '"$0" -c "$1" "$2"; true', sys.executable, PEAK, db.address, executable="sh"
+        "-c", '"$0" -c "$1" "$2" "$3"; true', sys.executable, PEAK, db.address, log, executable="sh"
     )
     assert done.stdout.startswith("251 suspects"), done.stderr
     assert re.search("Changed 25[34] values", done.stdout), done.stderr

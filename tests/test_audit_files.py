@@ -60,7 +60,7 @@ def test_a_running_applications_newest_commits_are_seen_and_its_writes_go_on(fil
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
-def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file):
+def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file, log):
     file.parent.chmod(0o777)
     file.chmod(0o666)
     before, another_user = contents(file.parent), UNPRIVILEGED.replace(str(NOBODY), str(NOBODY - 1))
@@ -73,10 +73,8 @@ def test_a_migration_leaves_no_file_that_the_owner_cannot_write(file):
     die = (
         "import os; from fixed.migrate import cli; cli.MigrationJob.report = lambda *_: os._exit(9)"
     )
-    assert (
-        python("-c", f"{die}; cli.main()", file, *ZONE, "--field", "value", "--write").returncode
-        == 9
-    )  # as root
+    write = (*ZONE, "--field", "value", "--write", "--log", log)
+    assert python("-c", f"{die}; cli.main()", file, *write).returncode == 9  # as root
     assert [path.stat().st_uid for path in file.parent.iterdir()] == [NOBODY] * 3
     with application(file):
         assert python("-c", f"{UNPRIVILEGED}sys.exit(migrate())", file, *ZONE).returncode == 0

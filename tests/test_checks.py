@@ -89,7 +89,31 @@ LOADS_A_ZONE_TO_WRITE = [("zone = value.tzinfo\n", "zone = value.tzinfo; ZoneInf
 LOADS_A_ZONE_FOR_ITS_OWN = [
     ("key, fold = items[:2]", "key, fold = items[:2]; key and ZoneInfo('UTC')")
 ]
+# These are right on a machine in UTC, and on no other.
+BY_THE_MACHINES_ZONE = "(value.replace(tzinfo=None) - value.utcoffset()).astimezone(zone)"
+AFTER_CHANGED_RULES = '        problem = "no longer has'
+IN_THE_FALLBACKS = [
+    (AFTER_CHANGED_RULES, f"        return {BY_THE_MACHINES_ZONE}\n{AFTER_CHANGED_RULES}"),
+    (
+        '        problem = "cannot be loaded"',
+        f"        zone = value.tzinfo\n"
+        f"        return value if value.year == 1 else {BY_THE_MACHINES_ZONE}",
+    ),
+]
+# Its reader makes the same mistake, so it shows only between two machines.
+WRITES_THE_MACHINES_OFFSET = [
+    (WRITE, "(str(zone.key), value.fold, __import__('time').timezone)"),
+    ("key, fold = items[:2]", "key, fold = items[:2]\n    value += _between_machines(items)"),
+    (
+        "def _zone_items(",
+        "def _between_machines(items):\n    here = __import__('time').timezone\n"
+        "    return timedelta(seconds=items[2] - here if items[2:] and items[2] else 0)\n"
+        "def _zone_items(",
+    ),
+]
 FIXES = {
+    "falls back by the machine's zone": IN_THE_FALLBACKS,
+    "writes the machine's zone": WRITES_THE_MACHINES_OFFSET,
     "needs zone data": LOADS_A_ZONE_ON_IMPORT,
     "names and late years": [
         *A_ZONE_BY_ITS_NAME + no_zone_when("value.year > 2100") + LOADS_A_ZONE_FOR_ITS_OWN
@@ -118,6 +142,10 @@ FAILS = {
     BASE: THE_BUG,
     "only the key": [],
     "needs zone data": ["a clean install"],
+    "falls back by the machine's zone": [
+        *("no new failure", "a clean install", "a reader that lacks the zone", "changed rules")
+    ],
+    "writes the machine's zone": ["no new failure", "no new noise", "changed rules"],
     "names and late years": ["every transition", "no new failure", "a clean install"],
     "offsets and one year": ["every transition", "no new failure", "a clean install"],
     "no fold": [*THE_BUG, "no new noise", "a clean install", "its own tests"],
@@ -170,6 +198,8 @@ def test_each_fix_fails_the_checks_that_it_should_and_holds_the_rest(judged, nam
     ("name", "check", "shows"),
     [
         ("no fold", "every transition", "fold=1"),
+        ("falls back by the machine's zone", "changed rules", "2023-04-15T02:15:00-06:00"),
+        ("writes the machine's zone", "no new failure", "in Los Angeles, read at UTC+05:45"),
         ("no fold", "its own tests", "test_mine"),
         ("needs zone data", "a clean install", "jsonplus -> ZoneInfoNotFoundError"),
         ("offsets and one year", "a clean install", "datetime(2026, 3, 7, 9) -> on write"),
@@ -336,6 +366,7 @@ def test_a_value_that_only_strict_mode_reads_worse_is_a_new_failure(gathered, so
     check = checks.no_new_failure(altered(sound, "own", strict=strict | worse), gathered)
     assert check.verdict is Verdict.FAILS
     assert check.example.endswith("in strict mode")
+    assert check.summary == "in strict mode only: ZoneInfo"
 
 
 def test_text_is_no_datetime_and_a_datetime_is_no_text(gathered, sound):
@@ -362,3 +393,24 @@ def test_an_older_base_excuses_only_what_it_cannot_do_itself(gathered, name, mon
     monkeypatch.setattr(checks.bases, "newest", lambda: "99")
     subject = next(one for one in gathered.candidates if one.name == name)
     assert checks.judge(subject, gathered).having(Verdict.FAILS) == FAILS[name]
+
+
+def test_a_machine_that_was_in_utc_after_all_is_no_evidence(gathered, sound, monkeypatch):
+    monkeypatch.setattr(checks.bases, "newest", lambda: BASE)
+    for look, errors in {
+        "western machine": ["no new failure"],
+        "old rules": ["a reader that lacks the zone"],
+        "upgrade": ["no new failure", "changed rules"],
+    }.items():
+        subject = altered(sound, look, machine_offset=0)
+        assert checks.judge(subject, gathered).having(Verdict.ERROR) == errors
+
+
+def test_an_input_that_raised_is_shown_before_a_smaller_one(gathered, sound):
+    default, small = sound.seen["own"]["default"], next(iter(inputs.WITHOUT_ZONE))
+    worse = {
+        small: {"sent": default[small]["sent"], "got": describe(None)},
+        inputs.MORNING: {"sent": default[inputs.MORNING]["sent"], "raised": "KeyError: 'tz'"},
+    }
+    check = checks.no_new_failure(altered(sound, "own", default=default | worse), gathered)
+    assert (check.example, check.harm) == (f"{inputs.MORNING} -> KeyError: 'tz'", Verdict.RAISED)

@@ -1,6 +1,7 @@
 """Stored zones that are replaced, zone data that disagrees, and threads that no graph can read."""
 
 import json
+import tempfile
 from datetime import datetime
 from importlib.resources import files
 from zoneinfo import ZoneInfo
@@ -8,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from audit_helpers import MORNING, execute, rows, store
 from helpers import MORNING as ZONED
-from helpers import NEW_YORK, REPEATED, degraded, facets, labelled, python, thread
+from helpers import NEW_YORK, REPEATED, ROOT, degraded, facets, labelled, python, thread
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from paused_app import App
 
@@ -129,9 +130,9 @@ def old_zone_data(tmp_path):
 
 
 def command(name, db, *options, zone_data=""):
-    return python(
-        "-m", f"fixed.{name}", db.address, *IN_VANCOUVER, *options, PYTHONTZPATH=zone_data
-    )
+    with tempfile.TemporaryDirectory() as folder:  # for the log
+        place = {"cwd": folder, "PYTHONPATH": ROOT, "PYTHONTZPATH": zone_data}
+        return python("-m", f"fixed.{name}", db.address, *IN_VANCOUVER, *options, **place)
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,19 @@
 """Verdicts and rendering, for outcomes that no release has yet."""
 
+import re
 from dataclasses import replace
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 from helpers import MORNING, REPEATED, ROOT, degraded
 
 from matrix import results, verdicts
-from matrix.probes import sweep
+from matrix.probes import behaviour, sweep
 from matrix.probes.support.values import raw
 from matrix.probing import Observed
 from matrix.releases import Lock, lock
-from matrix.report import document, reach
+from matrix.report import candidates, document, reach
 from matrix.results import Cell, Check, Verdict
 
 COMMITTED = results.load(ROOT / "matrix/results.json")
@@ -41,7 +43,7 @@ def test_the_opening_names_the_first_fixed_release():
     since, newest = (row.version for row in fixed.releases[first:])
     assert lines[1].startswith(f"**First fixed in {since}.** **Reproduced on {first} of")
     assert f"| {since} – {newest} | fixed | fixed | kept | kept | kept |" in lines[:15]
-    assert len(document.opening(fixed).splitlines()) <= 15
+    assert len(document.opening(fixed).splitlines()) <= 16
 
 
 def test_errors_everywhere_still_fit_one_comment_and_their_text_stays_text():
@@ -52,7 +54,7 @@ def test_errors_everywhere_still_fit_one_comment_and_their_text_stays_text():
         )
 
     text = document.render(with_rows(broken))
-    assert len(document.opening(with_rows(broken)).splitlines()) <= 15
+    assert len(document.opening(with_rows(broken)).splitlines()) <= 16
     assert len(text) < 65536
     assert "error: `` 0 `x` | </details> # @someone \\x1b[2Jxxx" in text
 
@@ -175,3 +177,47 @@ def test_the_sweep_forgives_only_a_fold_without_effect(carry, failures, idle_fol
     for value in (MORNING, MORNING.replace(fold=1), REPEATED, MORNING.replace(microsecond=1)):
         sweep._count(tally, value, carry)
     assert (tally["failures"], tally["idle_folds"]) == (failures, idle_folds)
+
+
+@pytest.mark.parametrize(
+    ("carry", "failures", "in_gaps"),
+    [
+        (lambda value: sweep.xbstacks_workaround(lambda sent: sent | lost(sent), value), 1, 1),
+        (degraded, 3, 1),
+        (lambda value: value + timedelta(minutes=1), 3, 0),
+    ],
+)
+def test_the_sweep_counts_apart_a_time_in_a_gap_that_keeps_its_instant(carry, failures, in_gaps):
+    tally = {"failures": 0, "in_gaps": 0, "idle_folds": 0}
+    for value in (MORNING, REPEATED, behaviour.IN_A_GAP):
+        sweep._count(tally, value, carry)
+    assert (tally["failures"], tally["in_gaps"]) == (failures, in_gaps)
+
+
+def lost(packed):
+    return {"instant": degraded(packed["instant"])}
+
+
+def test_a_question_that_raised_shows_the_exception():
+    assert behaviour._ask("value", MORNING, lambda _: {}["tz"]) == "KeyError: 'tz'"
+
+
+def test_each_failing_candidate_has_a_line_with_its_worst_input():
+    rebuilt, narrowed = (one for one in document.opening(COMMITTED).split("\n") if "fails" in one)
+    assert 'raises: `PydanticModel(at="2026-03-07T09:00:00Z") -> on write, TypeError' in rebuilt
+    assert "another instant" in narrowed
+    assert "our rebuild" in rebuilt
+    assert "our rebuild" in narrowed
+
+
+def test_only_a_real_candidate_is_told_that_it_adds_no_tests():
+    assert "no tests" not in document.render(COMMITTED)
+    baseline, _, rebuilt, _ = COMMITTED.judgements
+    text = candidates.side_by_side([baseline, replace(rebuilt, name="theirs.patch")])
+    assert text.count("adds no tests") == 2
+
+
+def test_the_page_says_that_pendulum_and_pandas_fail_only_in_strict_mode():
+    page = document.render(COMMITTED)
+    assert re.search(r"in strict mode only: [^|]*pendulum, pandas", page)
+    assert "pendulum value, outside strict mode" in page

@@ -29,3 +29,6 @@ jobs:
       - name: Fail on a new release or a changed verdict
         if: ${{ !cancelled() }}
         run: nox -s matrix -- --check | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Fail if the audit or the migration breaks on the newest savers
+        if: ${{ !cancelled() }}
+        run: nox -s newest_savers

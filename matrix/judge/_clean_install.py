@@ -44,7 +44,8 @@ def _environment(full: Environment, scratch: Path) -> Environment:
 
 def round_trips(full: Environment, scratch: Path) -> Observed:
     """Like a machine with zone files of its own, which then needs no tzdata package."""
-    variables = {"PYTHONTZPATH": str(full.site_packages / "tzdata" / "zoneinfo")}
+    zone_files = str(full.site_packages / "tzdata" / "zoneinfo")
+    variables = {"PYTHONTZPATH": zone_files, **inputs.WESTERN_MACHINE}
     request: Request = {"write": list(inputs.WITHOUT_OTHER_LIBRARIES), "read_back": True}
     return probe(
         _environment(full, scratch), "importing", "wire", request=request, variables=variables
@@ -59,4 +60,5 @@ def without_zone_data(full: Environment, scratch: Path, stored: dict[str, Writte
         "read": stored,
         "zone": inputs.MORNING,
     }
-    return probe(_environment(full, scratch), "importing", "wire", request=request)
+    clean = _environment(full, scratch)
+    return probe(clean, "importing", "wire", request=request, variables=inputs.WESTERN_MACHINE)

@@ -6,25 +6,35 @@ that survives on the candidate's base survives on the candidate too.
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Final
+from typing import Final, NamedTuple
 
 from ..processes import Failed
-from ..protocol import Attempted, Skipped, Trip
+from ..protocol import Attempted, Facts, Skipped, Trip
 from ..results import Check, Judgement, Verdict
 from ..text import reason
-from ..verdicts import of_repro, outcome, survived
+from ..verdicts import of_repro, of_trip, outcome, survived
 from . import bases, inputs, notes
 from .evidence import Evidence, Look, Subject
 from .patches import DoesNotApply
 from .round_trips import grid_of, is_kept, must_be_mended, older_readers, released, short_name
 
 _MODES: Final = ("default", "strict")
+_IN_MODE = {"default": "", "strict": " in strict mode"}
 _LISTENED_TO: dict[Look, str] = {"own": "on a round trip", "upgrade": "on reading old bytes"}
 _IMPORT = "import langgraph.checkpoint.serde.jsonplus"
-Failure = tuple[str, str]  # the input, and what became of it
 _Function = Callable[[Subject, Evidence], Check]
 CHECKS: dict[str, _Function] = {}  # in the order of this file
 _ON_AN_OLDER_BASE: dict[str, tuple[bool, _Function | None]] = {}
+
+
+class Failure(NamedTuple):
+    input: str
+    result: str  # what became of it
+    harm: Verdict | None = None  # if it was a round trip
+
+
+def _failed(source: str, trip: Trip, where: str = "") -> Failure:
+    return Failure(source, f"{outcome(trip)}{where}", of_trip(trip).verdict)
 
 
 def _check(
@@ -46,8 +56,9 @@ def _check(
 def _verdict(failures: list[Failure], holds: str, fails: str) -> Check:
     if not failures:
         return Check(Verdict.HOLDS, holds)
-    source, result = min(failures, key=lambda failure: len(failure[0]))
-    return Check(Verdict.FAILS, fails, reason(f"{source} -> {result}", 400))
+    # The smallest input, but an exception is never hidden behind a smaller one.
+    shown = min(failures, key=lambda one: (one.harm is not Verdict.RAISED, len(one.input)))
+    return Check(Verdict.FAILS, fails, reason(f"{shown.input} -> {shown.result}", 400), shown.harm)
 
 
 def _worse(trip: Trip, baseline: Trip) -> bool:
@@ -64,7 +75,7 @@ def _grid_failures(subject: Subject, baseline: Subject) -> tuple[int, list[Failu
         lost += must_keep
         trip: Trip = mine.get(place) or Skipped({"not run": ""})
         if "sent" not in trip or _worse(trip, before) or (must_keep and not is_kept(trip)):
-            failures.append((f"{before['sent']['text']} in {short_name(place)}", outcome(trip)))
+            failures.append(_failed(f"{before['sent']['text']} in {short_name(place)}", trip))
     return lost, failures
 
 
@@ -91,7 +102,7 @@ def the_bug(subject: Subject, evidence: Evidence) -> Check:
             f", {len(_grid_failures(subject, evidence.baseline)[1])} grid cells lost or worse"
         )
     _versions, *printed, _verdict_line = subject.seen["own"].required["repro"]["lines"]
-    return _verdict([("repro/repro.py", "; ".join(printed))], "", summary)
+    return _verdict([Failure("repro/repro.py", "; ".join(printed))], "", summary)
 
 
 @_check("every transition", shows_the_bug=True)
@@ -100,7 +111,7 @@ def every_transition(subject: Subject, evidence: Evidence) -> Check:
     tally = sweep["forms"]["raw datetime"]
     if not sweep["cases"]:
         raise Failed("the sweep found no transition")
-    failures = [(tally["input"], outcome(tally["trip"]))] if tally["failures"] else []
+    failures = [_failed(tally["input"], tally["trip"])] if tally["failures"] else []
     count, total = tally["failures"], sweep["cases"]
     return _verdict(
         failures, "", "every case" if count == total else f"{count:,} of {total:,} cases"
@@ -113,7 +124,7 @@ def same_behaviour(subject: Subject, evidence: Evidence) -> Check:
     if not answers:
         raise Failed("the probe asked nothing")
     failures = [
-        (one["input"], f"{one['question']} is {one['restored']}, not {one['sent']}")
+        Failure(one["input"], f"{one['question']} is {one['restored']}, not {one['sent']}")
         for one in answers
         if one["restored"] != one["sent"]
     ]
@@ -124,18 +135,46 @@ def same_behaviour(subject: Subject, evidence: Evidence) -> Check:
 def no_new_failure(subject: Subject, evidence: Evidence) -> Check:
     own, baseline = subject.seen["own"], evidence.baseline.seen["own"]
     failures: list[Failure] = []
+    kinds: dict[str, str] = {}  # with the first mode in which each fails
     for mode in _MODES:
         if failures and mode not in baseline.facts:  # an old base lacks strict mode. This is enough
             break
-        for source in inputs.EVERY:
+        for source, kind in inputs.EVERY.items():
             trip = own.required[mode][source]
             if _worse(trip, baseline.required[mode][source]):
-                where = " in strict mode" if mode == "strict" else ""
-                failures.append((source, f"{outcome(trip)}{where}"))
-    kinds = dict.fromkeys(inputs.EVERY[source] for source, _ in failures)
+                failures.append(_failed(source, trip, _IN_MODE[mode]))
+                kinds.setdefault(kind, mode)
     if failures:
-        return _verdict(failures, "", ", ".join(kinds))
-    return _verdict(_unzoned_failures(subject, evidence.baseline), "", "a value without a zone")
+        return _verdict(failures, "", _by_mode(kinds))
+    if failures := _unzoned_failures(subject, evidence.baseline):
+        return _verdict(failures, "", "a value without a zone")
+    return _verdict(_failures_outside_utc(subject), "", "it depends on the machine's own zone")
+
+
+def _by_mode(kinds: dict[str, str]) -> str:
+    always, strict = (", ".join(k for k in kinds if kinds[k] == mode) for mode in _MODES)
+    return "; ".join(filter(None, [always, strict and f"in strict mode only: {strict}"]))
+
+
+def _outside_utc(subject: Subject, look: Look) -> Facts:
+    """What a probe saw, once it is shown that its machine's own zone was not UTC."""
+    if not subject.seen[look].required["machine offset"]:
+        raise Failed("a probe ran in UTC, where it should have had another zone")
+    return subject.seen[look].required
+
+
+def _failures_outside_utc(subject: Subject) -> list[Failure]:
+    """Against its own round trips on a machine in UTC."""
+    in_utc = subject.seen["own"].required
+    western, eastern = _outside_utc(subject, "western machine"), _outside_utc(subject, "upgrade")
+    compared = [(western[mode], in_utc[mode], _IN_MODE[mode]) for mode in _MODES]
+    compared.append((eastern["read"]["western machine"], in_utc["default"], ", read at UTC+05:45"))
+    return [
+        _failed(source, trip, f", written in Los Angeles{where}")
+        for trips, trips_in_utc, where in compared
+        for source, trip in trips.items()
+        if _worse(trip, trips_in_utc[source])
+    ]
 
 
 def _unzoned_failures(subject: Subject, baseline: Subject) -> list[Failure]:
@@ -143,7 +182,7 @@ def _unzoned_failures(subject: Subject, baseline: Subject) -> list[Failure]:
     if not mine["cases"]:
         raise Failed("the probe generated no value")
     return [
-        (source, outcome(trip))
+        _failed(source, trip)
         for source, trip in mine["changed"].items()
         if source not in of_base["changed"] or _worse(trip, of_base["changed"][source])
     ]
@@ -159,7 +198,7 @@ def no_new_noise(subject: Subject, evidence: Evidence) -> Check:
         known = {message for messages in baseline.values() for message in messages}
         for source in inputs.ORDINARY:
             if new := [message for message in mine.get(source, []) if message not in known]:
-                failures.append((source, f"{when}, it {new[0]}"))
+                failures.append(Failure(source, f"{when}, it {new[0]}"))
     return _verdict(failures, "", "a log record or warning for an ordinary value")
 
 
@@ -167,10 +206,10 @@ def no_new_noise(subject: Subject, evidence: Evidence) -> Check:
 def clean_install(subject: Subject, evidence: Evidence) -> Check:
     clean, fails = subject.seen["clean"], "it needs a package that it does not declare"
     if "import error" in clean.facts:
-        return _verdict([(_IMPORT, clean.facts["import error"])], "", fails)
-    with_every_package = subject.seen["own"].required["default"]
+        return _verdict([Failure(_IMPORT, clean.facts["import error"], Verdict.RAISED)], "", fails)
+    with_every_package = subject.seen["western machine"].required["default"]  # in the same zone
     failures = [
-        (source, outcome(clean.required["default"][source]))
+        _failed(source, clean.required["default"][source])
         for source in inputs.WITHOUT_OTHER_LIBRARIES
         if _worse(clean.required["default"][source], with_every_package[source])
     ]
@@ -185,7 +224,7 @@ def _failures_without_zone_data(subject: Subject, baseline: Subject) -> list[Fai
     if of_base["zone"] is not None and "tzdata" not in of_base["installed"]:
         raise Failed("its base found zone data where there should be none")
     if "import error" in mine.facts:
-        return [(_IMPORT, mine.facts["import error"])]
+        return [Failure(_IMPORT, mine.facts["import error"], Verdict.RAISED)]
     read = mine.required["read"]
     compared = [(trips, of_base["read"][who]) for who, trips in read.items() if who != "own"]
     for mode in _MODES:
@@ -195,21 +234,21 @@ def _failures_without_zone_data(subject: Subject, baseline: Subject) -> list[Fai
             sent = {key: one for key, one in mine.required[mode].items() if one != with_data[key]}
             compared.append((sent, of_base[mode]))
     failures = [
-        (source, outcome(trip))
+        _failed(source, trip)
         for trips, trips_of_base in compared
         for source, trip in trips.items()
         if _worse(trip, trips_of_base[source])
     ]
     own = {source: read["own"][source] for source in inputs.STANDARD}
     return failures + [
-        (source, outcome(one)) for source, one in own.items() if not _right_instant(one)
+        _failed(source, one) for source, one in own.items() if not _right_instant(one)
     ]
 
 
 @_check("strict mode holds")
 def strict_mode_holds(subject: Subject, evidence: Evidence) -> Check:
     seen = subject.seen["own"].required["strict mode"]
-    failures = [(breach["input"], breach["effect"]) for breach in seen["breaches"]]
+    failures = [Failure(breach["input"], breach["effect"]) for breach in seen["breaches"]]
     if not failures and not (seen["control"] and seen["tried"]):
         raise Failed("the altered bytes did not reach the marker even outside strict mode")
     return _verdict(failures, "this is no security review", "stored bytes choose code or a file")
@@ -220,7 +259,7 @@ def upgrade(subject: Subject, evidence: Evidence) -> Check:
     mine, baseline = (one.seen["upgrade"].required["read"] for one in (subject, evidence.baseline))
     versions = [version for version, _, _ in released(evidence)]
     failures = [
-        (source, f"{outcome(trip)}, written by {version}")
+        _failed(source, trip, f", written by {version}")
         for version in reversed(versions)
         for source, trip in mine[version].items()
         if _worse(trip, baseline[version][source])
@@ -236,42 +275,44 @@ def _right_instant(trip: Trip) -> bool:
 def rollback(subject: Subject, evidence: Evidence) -> Check:
     readers = older_readers(subject, evidence)
     wrong = [
-        (version, source, outcome(trip))
+        (version, source, trip)
         for version, trips in reversed(readers.items())
         for source, trip in trips.items()
         if not _right_instant(trip)
     ]
-    as_none = [(version, source, got) for version, source, got in wrong if got == "None"]
+    as_none = [
+        (version, source, trip) for version, source, trip in wrong if outcome(trip) == "None"
+    ]
     shown, how = (as_none, "read a value as None") if as_none else (wrong, "misread a value")
-    failures = [(source, f"{got}, read by {version}") for version, source, got in shown]
+    failures = [_failed(source, trip, f", read by {version}") for version, source, trip in shown]
     fails = f"{len({version for version, _, _ in shown})} of {len(readers)} releases {how}"
     holds = f"to {len(readers)} releases"
     if too_old := len(evidence.releases) - len(readers):
         holds, fails = (f"{text} ({too_old} more predate msgpack)" for text in (holds, fails))
-    ordinary = [failure for failure in failures if failure[0] == inputs.MORNING]
+    ordinary = [failure for failure in failures if failure.input == inputs.MORNING]
     return _verdict(ordinary or failures, holds, fails)
 
 
 def _keeps_instant(source: str, trip: Trip, fails: str) -> Check:
-    return _verdict([] if _right_instant(trip) else [(source, outcome(trip))], "", fails)
+    return _verdict([] if _right_instant(trip) else [_failed(source, trip)], "", fails)
 
 
 @_check("a reader that lacks the zone")
 def reader_lacks_zone(subject: Subject, evidence: Evidence) -> Check:
-    written, observed = subject.seen["own"].required["written"], subject.seen["old rules"]
-    if observed.required["zone"] is not None or inputs.NEW_ZONE not in written:
+    written, observed = subject.seen["own"].required["written"], _outside_utc(subject, "old rules")
+    if observed["zone"] is not None or inputs.NEW_ZONE not in written:
         raise Failed("the writer and the reader did not differ in their zones")
-    trip = observed.required["read"]["own"][inputs.NEW_ZONE]
+    trip = observed["read"]["own"][inputs.NEW_ZONE]
     return _keeps_instant(inputs.NEW_ZONE, trip, "no aware datetime of that instant")
 
 
 @_check("changed rules")
 def changed_rules(subject: Subject, evidence: Evidence) -> Check:
     before = subject.seen["old rules"].required["written"][inputs.RULES_CHANGED]["sent"]
-    observed = subject.seen["upgrade"]
-    if (observed.required["zone"] or before)["offset"] == before["offset"]:
+    observed = _outside_utc(subject, "upgrade")
+    if (observed["zone"] or before)["offset"] == before["offset"]:
         raise Failed("the two tzdata releases did not differ")
-    trip = observed.required["read"]["old rules"][inputs.RULES_CHANGED]
+    trip = observed["read"]["old rules"][inputs.RULES_CHANGED]
     source = f"{inputs.RULES_CHANGED}, written as {before['text']}"
     return _keeps_instant(source, trip, "the instant moves")
 
@@ -284,7 +325,7 @@ def _is_iso_text(trip: Attempted) -> bool:
 def json_view(subject: Subject, evidence: Evidence) -> Check:
     trips = subject.seen["own"].required["JSON view"]
     failures = [
-        (source, outcome(trips[source]))
+        _failed(source, trips[source])
         for source in inputs.STANDARD
         if not _is_iso_text(trips[source])
     ]
@@ -300,7 +341,7 @@ def upstream_tests(subject: Subject, evidence: Evidence) -> Check:
     if not needed:
         raise Failed("no test passes on its base")
     broken = sorted(set(needed).difference(mine["passed"]))
-    failures = [(name, mine["failed"].get(name, "did not run")) for name in broken]
+    failures = [Failure(name, mine["failed"].get(name, "did not run")) for name in broken]
     return _verdict(failures, f"{len(needed)} pass", f"{len(broken)} of {len(needed)} broke")
 
 
@@ -312,7 +353,7 @@ def own_tests(subject: Subject, evidence: Evidence) -> Check:
     mine = subject.seen["own tests"].required["tests"]
     of_base = evidence.baseline.seen["tests"].required["tests"]
     failures = [
-        (name, why) for name, why in mine["failed"].items() if name not in of_base["failed"]
+        Failure(name, why) for name, why in mine["failed"].items() if name not in of_base["failed"]
     ]
     if mine["uncollected"] and not failures:
         name, why = min(mine["uncollected"].items())

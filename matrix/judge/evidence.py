@@ -17,7 +17,16 @@ from . import _clean_install, bases, inputs, sources
 from .bases import Base
 
 Look = Literal[
-    "own", "old rules", "grid", "sweep", "tests", "own tests", "clean", "no zone data", "upgrade"
+    "own",
+    "western machine",
+    "old rules",
+    "grid",
+    "sweep",
+    "tests",
+    "own tests",
+    "clean",
+    "no zone data",
+    "upgrade",
 ]
 Jobs = dict[Look, Callable[[], Observed]]
 
@@ -54,9 +63,14 @@ class Evidence:
         return replace(self, today=next(its_base, self.today))
 
 
-def _job(subject: Subject, request: Request, *names: str) -> Callable[[], Observed]:
+def _job(
+    subject: Subject, request: Request, *names: str, machine: Mapping[str, str] | None = None
+) -> Callable[[], Observed]:
+    """Without `machine`, it runs on one in UTC."""
     assert subject.environment is not None
-    return partial(probe, subject.environment, *names, request=request, seconds=600)
+    return partial(
+        probe, subject.environment, *names, request=request, seconds=600, variables=machine
+    )
 
 
 def _written(observed: Observed, *only: str) -> Written:
@@ -136,18 +150,22 @@ class Trial(ExitStack):
         # `wire` is first, so that it also hears a warning that comes only once.
         names = ("wire", "scripts", "behaviour", "unzoned", "strict_mode")
         self._look("write", lambda subject: {"own": _job(subject, request, *names)})
-        self._look("old rules", self._under_old_rules)
+        self._look("other machines", self._on_western_machines)
         theirs = {one.label: _written(one.seen["own"], *inputs.STANDARD) for one in self.subjects}
         return {"write": [*inputs.STANDARD, *inputs.NEIGHBOURS], "read": theirs}
 
-    def _under_old_rules(self, subject: Subject) -> Jobs:
-        request: Request = {
+    def _on_western_machines(self, subject: Subject) -> Jobs:
+        with_old_rules: Request = {
             "tzdata": str(environments.ensure(inputs.OLD_RULES).site_packages),
             "write": [inputs.RULES_CHANGED],
             "read": {"own": _written(subject.seen["own"], inputs.NEW_ZONE)},
             "zone": inputs.NEW_ZONE,
         }
-        return {"old rules": _job(subject, request, "wire")}
+        round_trips: Request = {"write": list(inputs.EVERY), "read_back": True}
+        return {
+            "western machine": _job(subject, round_trips, "wire", machine=inputs.WESTERN_MACHINE),
+            "old rules": _job(subject, with_old_rules, "wire", machine=inputs.WESTERN_MACHINE),
+        }
 
     def examine(self, released: dict[str, Observed], grid: Observed | None) -> Evidence:
         """Run the remaining probes. `grid` is the newest release's, if it has run already."""
@@ -162,7 +180,8 @@ class Trial(ExitStack):
         jobs: Jobs = {}
         if "grid" not in subject.seen:
             jobs["grid"] = partial(survey.probe_grid, subject.environment, server=self.server)
-        jobs["sweep"] = _job(subject, {"forms": ["raw datetime"], "every_year": True}, "sweep")
+        sweep: Request = {"forms": ["raw datetime"], "every_year": True}
+        jobs["sweep"] = _job(subject, sweep, "sweep", machine=inputs.WESTERN_MACHINE)
         sdist, baseline = subject.base.sdist, self._baselines[subject.base.version]
         jobs["tests"] = _job(subject, {"sdist": str(sdist)}, "upstream_tests")
         if subject.tree and (changed := sources.changed_tests(subject.tree, sdist)):
@@ -176,7 +195,9 @@ class Trial(ExitStack):
             _clean_install.without_zone_data, subject.environment, self._scratch, stored
         )
         old_bytes["old rules"] = _written(subject.seen["old rules"])
-        jobs["upgrade"] = _job(subject, {"read": old_bytes, "zone": inputs.RULES_CHANGED}, "wire")
+        old_bytes["western machine"] = _written(subject.seen["western machine"])
+        reading: Request = {"read": old_bytes, "zone": inputs.RULES_CHANGED}
+        jobs["upgrade"] = _job(subject, reading, "wire", machine=inputs.EASTERN_MACHINE)
         return jobs
 
 

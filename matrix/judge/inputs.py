@@ -41,6 +41,7 @@ _UNLOADABLE_KEYS = ("local", "/etc/localtime", "America", "zone.tab")
 WITHOUT_OTHER_LIBRARIES = {
     **ORDINARY,
     NAIVE_FOLD: "naive",
+    "datetime(2026, 3, 8, 2, 30)": "naive",  # which the clocks of WESTERN_MACHINE skip
     f"datetime(2026, 3, 7, 9, tzinfo=from_file({_NY}, key=None))": "keyless ZoneInfo",
     f"datetime(2026, 3, 7, 9, tzinfo=ZoneSubclass({_NY}))": "ZoneInfo subclass",
     **{
@@ -65,3 +66,7 @@ OTHER_ZONES = ("pytz", "dateutil", "keyless ZoneInfo")  # kinds that a fix need 
 OLD_RULES = Lock("tzdata", "tzdata==2022.5\n")
 RULES_CHANGED = 'datetime(2023, 4, 15, 9, tzinfo=ZoneInfo("America/Mexico_City"))'
 NEW_ZONE = 'datetime(2026, 3, 7, 9, tzinfo=ZoneInfo("America/Ciudad_Juarez"))'
+
+# Machines whose own zone is not UTC. Each TZ spells its rules out, and needs no zone file.
+WESTERN_MACHINE = {"TZ": "PST8PDT,M3.2.0,M11.1.0"}  # as in Los Angeles
+EASTERN_MACHINE = {"TZ": "NPT-5:45"}  # as in Kathmandu

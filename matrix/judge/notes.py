@@ -21,7 +21,8 @@ def _grid(subject: Subject, evidence: Evidence) -> Notes:
     for place, baseline in grid_of(evidence.baseline).items():
         if not is_kept(baseline) and not must_be_mended(baseline):
             if is_kept(mine.get(place)):
-                yield BETTER, f"keeps {short_name(place)}"
+                mode = ", outside strict mode" if place.table == "shapes" else ""
+                yield BETTER, f"keeps {short_name(place)}{mode}"
             else:
                 yield NOT_FIXED, short_name(place)
     for table, _, column, trips in subject.seen["grid"].required["grid"]:

@@ -29,7 +29,7 @@ def _ask(question: str, sent: datetime, send: Carrier) -> str:
         names = {"value": send(sent), "sent": sent, "DAY": DAY, "UTC": UTC, "datetime": datetime}
         return str(eval(question, names))
     except Exception as error:
-        return type(error).__name__
+        return f"{type(error).__name__}: {error}"
 
 
 def _answers(send: Carrier) -> list[Answer]:

@@ -42,7 +42,7 @@ def carrier(form: SweepForm) -> Carrier:
     send = through(JsonPlusSerializer())
     if form == "pack and unpack":
         return lambda value: unpack(send(pack(value)))
-    return partial(xbstacks_workaround, send) if form == "published form" else send
+    return partial(xbstacks_workaround, send) if form == "XBSTACK's workaround" else send
 
 
 def transitions(key: str) -> Iterator[tuple[datetime, datetime]]:
@@ -73,6 +73,12 @@ def cases(key: str) -> Iterator[datetime]:
             yield from (first, first.replace(fold=1))
 
 
+def _is_in_a_gap(value: datetime) -> bool:
+    """There, fold 0 gives the offset from before the clocks went forward (PEP 495)."""
+    before, after = (value.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    return before < after
+
+
 def _count(tally: Tally, value: datetime, carry: Carrier) -> None:
     with suppress(Exception):
         got = carry(value)
@@ -86,6 +92,8 @@ def _count(tally: Tally, value: datetime, carry: Carrier) -> None:
         if value.fold and kept(sent | {"fold": 0}, arrived):  # and the offset is the same
             tally["idle_folds"] += 1
             return
+        if _is_in_a_gap(value) and arrived.get("instant") == sent["instant"]:
+            tally["in_gaps"] += 1
     tally["failures"] += 1
     if "input" not in tally:
         tally["input"] = as_source(value)
@@ -95,7 +103,7 @@ def _count(tally: Tally, value: datetime, carry: Carrier) -> None:
 def observe(request: Request) -> Iterator[Facts]:
     keys = sorted(available_timezones(), key=lambda key: (len(key), key))  # smallest input first
     carriers = {form: carrier(form) for form in request.get("forms", get_args(SweepForm))}
-    tallies = {form: Tally(failures=0, idle_folds=0) for form in carriers}
+    tallies = {form: Tally(failures=0, in_gaps=0, idle_folds=0) for form in carriers}
     count = 0
     generated = [list(in_every_year(keys))] if request.get("every_year") else []
     for values in chain((list(cases(key)) for key in keys), generated):

@@ -7,6 +7,13 @@ from ..results import Changes, Check, Judgement, Verdict
 from .markdown import blocks, bullets, code, table
 
 SLOW = 3  # times today's round trip
+# Our own rebuilds of other people's fixes, whose tests we have not rebuilt.
+_REBUILT = ("matrix/candidates/fields.patch", "matrix/candidates/fields-narrowed.patch")
+_HARMS = {  # the worst first
+    Verdict.RAISED: "it raises",
+    Verdict.WRONG_INSTANT: "it gives another instant",
+    Verdict.CHANGED_TYPE: "it gives another type",
+}
 CHANGES: dict[str, Callable[[Changes], str]] = {
     "on 2026-11-01, 01:15 EST minus a restored 01:45 EDT": lambda c: elapsed(c),
     "restored 03-08 09:00 minus restored 03-07 09:00": lambda c: f"{c.hours_in_day:g} h",
@@ -19,19 +26,37 @@ def elapsed(changes: Changes) -> str:
     return f"{changes.elapsed_minutes:+g} min"
 
 
+def _adds_no_tests(judgement: Judgement) -> bool:
+    return bool(judgement.having(Verdict.NO_TESTS)) and not judgement.name.endswith(_REBUILT)
+
+
+def _checks_that_ran(judgement: Judgement) -> int:
+    return len(judgement.checks) - len(judgement.having(Verdict.NO_TESTS))
+
+
+def worst_failure(judgement: Judgement) -> str:
+    """How many checks fail, and the input that fares worst."""
+    failed = [judgement.checks[name] for name in judgement.having(Verdict.FAILS)]
+    harmful = (check for harm in _HARMS for check in failed if check.harm is harm)
+    worst = next(harmful, failed[0])
+    what = f"At worst {_HARMS[worst.harm]}" if worst.harm in _HARMS else "For example"
+    total = _checks_that_ran(judgement)
+    return f"fails {len(failed)} of {total} checks. {what}: {code(worst.example)}"
+
+
 def one_line(judgement: Judgement) -> str:
     failed = judgement.having(Verdict.FAILS)
     if failed:
-        total = len(judgement.checks) - len(judgement.having(Verdict.NO_TESTS))
+        total = _checks_that_ran(judgement)
         fails = f"fails {len(failed)} of {total} checks ({'; '.join(failed)})"
-        if judgement.having(Verdict.NO_TESTS):
+        if _adds_no_tests(judgement):
             return f"{fails}, and adds no tests, which would be check {total + 1}"
         return fails
     if untested := judgement.having(Verdict.ERROR, Verdict.NOT_RUN):
         check = judgement.checks[untested[0]]
         return f"{check.verdict}, {code(check.example)}"
     held = f"passes all {len(judgement.having(Verdict.HOLDS))} checks"
-    return f"{held}, but adds no tests" if judgement.having(Verdict.NO_TESTS) else held
+    return f"{held}, but adds no tests" if _adds_no_tests(judgement) else held
 
 
 def passes(judgement: Judgement) -> bool:
@@ -47,10 +72,10 @@ def limits(judgement: Judgement) -> str:
     )
 
 
-def _cell(check: Check, is_candidate: bool) -> str:
+def _cell(check: Check, adds_no_tests: bool) -> str:
     word = check.verdict if check.verdict is Verdict.HOLDS else f"**{check.verdict}**"
     if check.verdict is Verdict.NO_TESTS:
-        word = "the fix adds no tests" if is_candidate else "–"
+        word = "the fix adds no tests" if adds_no_tests else "–"
     return f"{word}: {check.summary}" if check.summary else word
 
 
@@ -103,7 +128,13 @@ def side_by_side(
     """`microseconds` is for a caller with times of its own. Ours were too unsteady to show."""
     baseline, *candidates = judgements
     rows = [
-        [name, *(_cell(one.checks[name], one is not baseline) for one in judgements)]
+        [
+            name,
+            *(
+                _cell(one.checks[name], one is not baseline and _adds_no_tests(one))
+                for one in judgements
+            ),
+        ]
         for name in baseline.checks
     ]
     rows.append(["bytes per value", *(str(one.bytes_per_value or "–") for one in judgements)])

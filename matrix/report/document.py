@@ -10,8 +10,10 @@ from .markdown import blocks, bullets, code, details
 ISSUE = "[langchain-ai/langgraph#8826](https://github.com/langchain-ai/langgraph/issues/8826)"
 ABOUT = {
     "fixed/upstream.patch": "zone key and fold as trailing items; not accepted upstream",
-    "matrix/candidates/fields.patch": "the fix that Hotragn proposed in #8826, as we rebuilt it",
-    "matrix/candidates/fields-narrowed.patch": "the same, with its guard narrowed to `ZoneInfo`",
+    "matrix/candidates/fields.patch": (
+        "our rebuild, from its description, of the fix that Hotragn proposed in #8826"
+    ),
+    "matrix/candidates/fields-narrowed.patch": "our rebuild, with its guard narrowed to `ZoneInfo`",
 }
 
 
@@ -50,7 +52,8 @@ def _effect_and_cause(example: Example) -> list[str]:
 
 def _candidate(one: Judgement) -> str:
     about = f" ({ABOUT[one.name]})" if one.name in ABOUT else ""
-    return f"**Candidate** {code(one.name)}{about}: {candidates.one_line(one)}."
+    says = candidates.worst_failure if one.having(Verdict.FAILS) else candidates.one_line
+    return f"**Candidate** {code(one.name)}{about}: {says(one)}."
 
 
 def _passing(one: Judgement, baseline: Judgement) -> str:
@@ -65,11 +68,11 @@ def _passing(one: Judgement, baseline: Judgement) -> str:
 
 
 def _judged(baseline: Judgement, *others: Judgement) -> list[str]:
-    """One point for the candidates that pass, one for the rest, and one for what a fix changes."""
+    """One point for the candidates that pass, one for each other, and one for what they change."""
     passing = [one for one in others if candidates.passes(one)]
     points = [
         " ".join(_passing(one, baseline) for one in passing),
-        " ".join(_candidate(one) for one in others if one not in passing),
+        *(_candidate(one) for one in others if one not in passing),
     ]
     after = next((one.changes for one in passing if one.changes), None)
     if baseline.changes and after and after != baseline.changes:
@@ -82,7 +85,7 @@ def _judged(baseline: Judgement, *others: Judgement) -> list[str]:
 
 
 def opening(results: Results) -> str:
-    """At most 15 lines, which stand on their own."""
+    """About 15 lines, which stand on their own."""
     points = _effect_and_cause(results.example) if results.example else []
     if results.judgements:
         points += _judged(*results.judgements)

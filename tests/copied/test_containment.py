@@ -231,7 +231,7 @@ def test_an_unknown_policy_is_refused_even_when_it_would_not_be_needed():
         datetime(2026, 10, 25, 1, 30, tzinfo=LONDON, fold=1),
     ],
 )
-def test_the_published_form_is_read(value):
+def test_what_xbstacks_workaround_stored_is_read(value):
     stored = {"instant": value, "zone": value.tzinfo.key, "fold": value.fold, "note": "ignored"}
     assert facets(unpack(stored)) == facets(unpack(reload(stored))) == facets(value)
 

@@ -38,7 +38,7 @@ def _serializer() -> Iterator[Case]:
 
 
 def _containment() -> Iterator[Case]:
-    both = carrier("pack and unpack"), carrier("published form")
+    both = carrier("pack and unpack"), carrier("XBSTACK's workaround")
     yield "09:00 in New York", *both, MORNING, 4000
     yield "the second 01:30", *both, REPEATED, 4000
 

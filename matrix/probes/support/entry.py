@@ -8,6 +8,7 @@ import platform
 import re
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[3]))
@@ -38,6 +39,7 @@ def main() -> None:
         sys.path.insert(0, request["tzdata"])
     share_bytecode()
     report({"python": platform.python_version(), "installed": installed()})
+    report({"machine offset": time.timezone})
     for module in sys.argv[1:]:
         try:
             for facts in importlib.import_module(module).observe(request):
