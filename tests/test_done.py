@@ -62,6 +62,24 @@ def test_no_exception_hides_a_named_field(db, migrate, log, on_the_backup, app, 
     assert on_the_backup(printed_test(text)) == 1
 
 
+@pytest.mark.parametrize("field", ["book:at", "book:__pregel_tasks[*].arg.at"])
+def test_nor_one_that_only_looks_like_a_copy_of_an_excepted_field(
+    db, migrate, log, on_the_backup, field
+):
+    App({"when": FITS}, sent={"book": {"at": FITS}}).pause(db.saver)
+    text = migrate(db.address, *ZONE, "--field", field, "--write", "--log", log)[1]
+    assert migrate(db.address, *printed_test(text))[0] == 0
+    assert on_the_backup(printed_test(text)) == 1
+
+
+def test_the_question_says_if_a_field_is_partly_named(db, migrate):
+    App({"legs": [{"at": A}, {"at": FITS}]}).pause(db.saver)
+    text = migrate(db.address, *ZONE, "--field", "legs[1].at", "--write")[1]
+    assert "legs[*].at  has drifted. Part of it is named" in text
+    assert migrate(db.address, *printed_test(text))[0] == 1
+    assert migrate(db.address, *printed_test(text), "--except", "legs[0].at")[0] == 0
+
+
 @pytest.mark.parametrize("given", [[], ["--except", "book:__pregel_tasks.arg.when"]], ids=str)
 def test_nor_a_copy_of_one(db, migrate, log, given):
     App({"due": FITS}, sent={"book": {"when": FITS}}).pause(db.saver, "1")

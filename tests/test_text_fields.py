@@ -138,6 +138,7 @@ def test_utc_text_needs_a_zone_as_a_utc_value_does(db, audit, migrate, tmp_path)
     for run in (audit, migrate):
         status, text, _ = run(db.address, "--field", "value", "--zones", table)
         assert (status, list(table_in(text))) == (2, ["value"])
+        assert "done when" not in text
         assert run(db.address, "--field", "value", "--zone", "Europe/London")[0] == 1
 
 

@@ -1,4 +1,4 @@
-"""Each row of the manual's "Workarounds that look right and are not"."""
+"""Each row of the manual's "Other workarounds, and their limits"."""
 
 from datetime import datetime
 from typing import Annotated, Any, TypedDict

@@ -6,8 +6,9 @@ from functools import lru_cache
 from .._shared import caveats, command
 from .._shared.columns import LeftOut
 from .._shared.database import Session
-from .._shared.decode import Found, Search
+from .._shared.decode import TEXT, Found, RawBytes, Search
 from .._shared.lines import short
+from .._shared.paths import Shape, parse_path
 from .._shared.request import Request
 from .._shared.tally import Group, group_for
 from ._batches import BatchRunner
@@ -32,6 +33,10 @@ _NO_FIELD = (
 )
 
 
+def _is_in_the_state(row: Row, value: Found | RawBytes) -> bool:
+    return parse_path(value.path, row.source, value.setting).shape is Shape.STATE
+
+
 class MigrationJob(Job):
     def __init__(self, commands: Commands, request: Request) -> None:
         super().__init__(commands, CHANGE)
@@ -40,6 +45,7 @@ class MigrationJob(Job):
         self._rules = Rules(request, self._args.drifted, replaced)
         self._other_keys: dict[str, Group] = {}
         self._orphans = Group()
+        self._changed_the_state = self._met_text = False
         self._log: LogWriter | None = None
         self._unnamed = UnnamedFields(self._summary.table.rows, self._selection)
         self._policies: str | None = None  # explained by one of the values that need one
@@ -82,13 +88,14 @@ class MigrationJob(Job):
         tally.json_wire += sum(found.json_wire for found in plan.decoded.found)
         for value, outcome, field in plan.told:
             if isinstance(outcome, Change):
-                continue
-            if outcome in _UNNAMED:
+                self._changed_the_state = self._changed_the_state or _is_in_the_state(row, value)
+            elif outcome in _UNNAMED:
                 self._unnamed.add(field, value, zone)
             elif isinstance(value, Found):
                 self._note(value, outcome, row.thread)
 
     def _note(self, found: Found, outcome: Outcome, thread: str) -> None:
+        self._met_text |= found.type == TEXT
         if isinstance(outcome, Left) and outcome.why in (Why.DRIFTED, Why.DOES_NOT_FIT):
             zone = self._zone_for(thread)
             if zone and not self._policies and not self._args.drifted:
@@ -138,9 +145,11 @@ class MigrationJob(Job):
             found.append(
                 steps.write(commands, policies) if has_fields else steps.name_the_fields(commands)
             )
-        if texts:  # the test for done would not read them
-            if texts == self.tally.remaining:
-                found.append(steps.audit_what_is_live(commands))
-        elif has_fields and (summary.write or not self.tally.remaining):
-            found.append(steps.check_for_done(commands, self._unnamed.done_test()))
+        if texts and texts == self.tally.remaining:
+            found.append(steps.audit_what_is_live(commands))
+        is_at_an_end = summary.write or not self.tally.remaining
+        if has_fields and is_at_an_end and not self._met_text:  # which the test would not read
+            only_outside = bool(summary.changed) and not self._changed_the_state
+            test = self._unnamed.done_test(changed_only_outside_the_state=only_outside)
+            found.append(steps.check_for_done(commands, test))
         return found

@@ -56,10 +56,11 @@ class UnnamedFields:
     def add(self, field: Field, value: Found | RawBytes, zone: ZoneInfo | None) -> None:
         self._rows.of(field).marks.add(_mark(value, zone))
 
-    def done_test(self) -> DoneTest:
+    def done_test(self, *, changed_only_outside_the_state: bool) -> DoneTest:
         """It excepts each harmless field, so that it also finds one that nobody has thought of.
 
-        Where that would hide a named or an open field, it names those instead.
+        Where that would hide a named or an open field, it names those instead. So it does after a
+        write that changed no state: a `Send` or a write can pass for a copy of an excepted value.
         """
         rows, selection = self._rows.by_name(), self._selection
         open_names = [pasteable(name) for name in sorted(rows) if _is_open(rows[name])]
@@ -72,7 +73,7 @@ class UnnamedFields:
         may_hide = harmless + [one.text for one in selection.exceptions if not one.names_state]
         hiding = {one for one in may_hide if any(map(Pattern.parse(one).overlaps, watched))}
         given = [one.text for one in selection.exceptions]
-        if hiding and not _is_open(self._rows.past_the_limit):
+        if (hiding or changed_only_outside_the_state) and not _is_open(self._rows.past_the_limit):
             return DoneTest([*selection.patterns, *open_names], given)
         return DoneTest([], [one for one in dict.fromkeys(given + harmless) if one not in hiding])
 
@@ -82,7 +83,8 @@ class UnnamedFields:
         lines = []
         for name in names[:MOST_GROUPS]:
             mark = next(one for one in _Mark if one in rows[name].marks)
-            lines.append(f"    {printable(pasteable(name))}  {mark.value}")
+            partly = "" if rows[name].is_left_out else ". Part of it is named, and --except wins"
+            lines.append(f"    {printable(pasteable(name))}  {mark.value}{partly}")
         if names[MOST_GROUPS:] or _is_open(self._rows.past_the_limit):
             lines.append("    and more, which a preview without --field counts")
         title = "Did you forget these fields? Give each to --field, or else to --except:"
