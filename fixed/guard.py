@@ -28,7 +28,6 @@ __version__ = "0.5.0"  # of langgraph-dst, whose CHANGELOG.md says when to repla
 
 _logger = logging.getLogger(__name__)
 _Steps = tuple[object, ...]  # the field names, keys and positions that lead to a value
-Path = _Steps  # its name in earlier releases
 _KEYS = object()  # the step from a dict to its keys
 _ARRAY = object()  # the step into a numpy array of objects, which comes back as None
 _STANDARD_PACKAGES = ("builtins", "datetime", "zoneinfo")

@@ -50,7 +50,7 @@ def full_run(workers: int) -> Results:
 
 def _measure(only: Sequence[str], workers: int) -> tuple[Results, list[str]]:
     if only:
-        results, _ = survey(only, workers, grid=releases.lock("extras").pin(PACKAGE) in only)
+        results = survey(only, workers, grid=releases.lock("extras").pin(PACKAGE) in only)
         grid = reach.grid(results.reach) if results.reach else ""
         print(blocks(tables.full(results.releases), grid))
     else:

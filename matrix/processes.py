@@ -122,9 +122,6 @@ def helper_process(command: Command, env: Mapping[str, str] | None = None) -> It
             raise Failed(reason(complaint))
 
 
-keeper = helper_process  # its released name
-
-
 def fan_out(title: str, jobs: Mapping[str, Callable[[], T]], workers: int) -> dict[str, T]:
     """Run the jobs and show progress on stderr. An exception in one stops them all."""
     terminal = sys.stderr.isatty()

@@ -10,8 +10,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from .processes import CannotTest
-from .protocol import Changes as Changes
-from .protocol import Form, Table
+from .protocol import Changes, Form, Table
 from .text import reason
 
 NO_SERVER = "no PostgreSQL server"
@@ -43,10 +42,6 @@ class Cell:
     reason: str = ""
     no_server: bool = False  # it did not run for want of PostgreSQL
 
-    def __post_init__(self) -> None:
-        if self.reason == "no PostgreSQL server":  # the first stored results say it only in words
-            object.__setattr__(self, "no_server", True)
-
 
 @dataclass(frozen=True)
 class Place:
@@ -76,8 +71,8 @@ class Release:
     containment: Cell
     graph: Cell
     graph_packed: Cell
-    installed: dict[str, str] = field(default_factory=dict)
-    drop_in: Cell | None = None  # ZoneSerializer. The first stored results lack it
+    installed: dict[str, str]
+    drop_in: Cell  # ZoneSerializer
 
     def placed(self) -> Iterator[tuple[Place, Cell]]:
         place = partial(Place, "releases", self.version)
@@ -85,8 +80,7 @@ class Release:
         yield place("graph resume", "raw"), self.graph
         yield place("serializer", "packed"), self.containment
         yield place("graph resume", "packed"), self.graph_packed
-        if self.drop_in:
-            yield place("", "ZoneSerializer"), self.drop_in
+        yield place("", "ZoneSerializer"), self.drop_in
 
     @property
     def cells(self) -> dict[str, Cell]:
@@ -120,10 +114,6 @@ class GridCell:
             "ZoneSerializer": self.drop_in,
         }
         return {form: cell for form, cell in cells.items() if cell}
-
-    @property
-    def place(self) -> str:
-        return " / ".join(filter(None, (self.table, self.row, self.column)))
 
 
 @dataclass(frozen=True)
@@ -182,10 +172,6 @@ class Results:
             candidate = judgement.name if number else ""
             for name, check in judgement.checks.items():
                 yield Place("checks", name, candidate), Cell(check.verdict, check.example)
-
-    def cells(self) -> Iterator[tuple[str, Cell]]:
-        """Every verdict, under a name that says where it stands."""
-        return ((str(place), cell) for place, cell in self.placed())
 
 
 _ADAPTER = TypeAdapter(Results)

@@ -78,7 +78,6 @@ def run_releases(
     return observed, of_grid
 
 
-def survey(versions: Sequence[str], workers: int, *, grid: bool) -> tuple[Results, Observed]:
-    """The rows of these releases, and the grid. The grid's observations serve the judge too."""
-    observed, of_grid = run_releases(versions, workers, grid=grid)
-    return results_of(observed, of_grid), of_grid or Observed()
+def survey(versions: Sequence[str], workers: int, *, grid: bool) -> Results:
+    """Measure the rows of these releases, and the grid if it is asked for."""
+    return results_of(*run_releases(versions, workers, grid=grid))

@@ -16,6 +16,3 @@ def reason(text: str, limit: int = 300) -> str:
     """Also short, and without the folders and addresses that differ from run to run."""
     line = re.sub(r" at 0x[0-9a-f]+", "", _PATH.sub("…/", printable(text)))
     return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-inert = printable  # its released name

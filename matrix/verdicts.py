@@ -8,8 +8,7 @@ from packaging.version import Version
 
 from .probing import Observed
 from .processes import Failed
-from .protocol import Script, kept
-from .protocol import Trip as Trip
+from .protocol import Script, Trip, kept
 from .releases import PACKAGE, Lock
 from .results import NO_SERVER, Cell, Example, GridCell, Place, Reach, Release, Results, Verdict
 from .text import reason
@@ -167,10 +166,8 @@ def of_reach(version: str, observed: Observed) -> Reach:
 
 def _must_be_kept(place: Place, cells: Mapping[Place, Cell]) -> bool:
     if place.form == "ZoneSerializer" and place.table != "releases":
-        # It mends what the stock serializer returns as a datetime. Older results have it for a
-        # Store too, which never uses it.
-        raw = cells[replace(place, form="raw")].verdict
-        return place.table != "stores" and raw is not Verdict.CHANGED_TYPE
+        # It mends only what the stock serializer returns as a datetime.
+        return cells[replace(place, form="raw")].verdict is not Verdict.CHANGED_TYPE
     return place.table == "controls" or place.form in ("packed", "ZoneSerializer")
 
 

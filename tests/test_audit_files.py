@@ -14,8 +14,8 @@ from helpers import ROOT, closed_port, python
 from sqlite_helpers import NOBODY, UNPRIVILEGED, ZONE, application, contents
 
 from fixed._shared import sqlite as opening
+from fixed._shared.database import FileChanged
 from fixed.audit import sqlite
-from fixed.audit.database import FileChanged
 from fixed.audit.report import Report
 
 

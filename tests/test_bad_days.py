@@ -188,7 +188,7 @@ def test_a_damaged_cache_heals(damage, tmp_path, monkeypatch):
         shutil.rmtree(packages.parents[2])
         for path in (tmp_path / "bytecode").iterdir():
             path.write_text("this is text")
-    assert verdicts.errors(survey(["2.0.0"], 1, grid=False)[0]) == []
+    assert verdicts.errors(survey(["2.0.0"], 1, grid=False)) == []
 
 
 def test_a_program_that_passes_a_server_goes_on_with_its_own_variables():

@@ -273,12 +273,6 @@ def test_a_patch_that_no_longer_applies_is_not_run(judged):
     assert one_line(judged["stale"]).startswith("not run, `the patch does not apply")
 
 
-def test_a_slow_round_trip_gets_a_note(judged):
-    both = [judged[BASE], judged["only the key"]]
-    assert "**Slow:** a round trip with `only the key` takes 4×" in side_by_side(both, [10, 40])
-    assert "Slow" not in side_by_side(both, [10, 20])
-
-
 def altered(subject, look, **facts):
     seen = Observed(subject.seen[look].facts | {k.replace("_", " "): v for k, v in facts.items()})
     return replace(subject, seen=subject.seen | {look: seen})
@@ -311,7 +305,7 @@ def test_no_check_holds_on_a_probe_that_tested_nothing(gathered, sound, monkeypa
         "its own tests": altered(sound, "own tests", tests=uncollected),
     }.items():
         assert checks.judge(subject, gathered).having(Verdict.ERROR) == [check]
-    no_tests = replace(gathered, today=altered(gathered.today, "tests", tests=uncollected))
+    no_tests = replace(gathered, baseline=altered(gathered.baseline, "tests", tests=uncollected))
     assert checks.judge(sound, no_tests).having(Verdict.ERROR) == ["upstream's tests"]
 
 
@@ -332,7 +326,7 @@ def test_so_must_a_value_without_a_zone_in_strict_mode(gathered, sound):
 def test_a_machine_that_had_zone_data_after_all_is_no_evidence(gathered, sound, monkeypatch):
     monkeypatch.setattr(checks.bases, "newest", lambda: BASE)
     found = sound.seen["own"]["written"][inputs.MORNING]["sent"]
-    with_zones = replace(gathered, today=altered(gathered.today, "no zone data", zone=found))
+    with_zones = replace(gathered, baseline=altered(gathered.baseline, "no zone data", zone=found))
     assert checks.judge(sound, with_zones).having(Verdict.ERROR) == ["a clean install"]
 
 
@@ -346,7 +340,7 @@ def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound, monkeypatch
         ]
         return altered(subject, "grid", grid=grid)
 
-    today = {row: trips for _, row, _, trips in gathered.today.seen["grid"]["grid"]}
+    today = {row: trips for _, row, _, trips in gathered.baseline.seen["grid"]["grid"]}
     raised = {"raw": {"sent": today["list"]["raw"]["sent"], "raised": "Error"}}
     for row, trips in (
         ("list", today["list"]),  # still lost
@@ -355,7 +349,7 @@ def test_a_fixed_script_does_not_excuse_a_grid_cell(gathered, sound, monkeypatch
     ):
         assert checks.the_bug(with_cell(sound, row, trips), gathered).verdict is Verdict.FAILS
     broken = replace(
-        gathered, today=with_cell(gathered.today, "a second invoke on the thread", raised)
+        gathered, baseline=with_cell(gathered.baseline, "a second invoke on the thread", raised)
     )
     assert checks.judge(sound, broken).having(Verdict.ERROR) == ["the bug"]
 
@@ -384,7 +378,7 @@ def test_raising_is_worse_even_than_a_value_of_which_nothing_survives(gathered, 
         one = {inputs.MORNING: {"sent": default[inputs.MORNING]["sent"], **ending}}
         return altered(subject, "own", default=default | one)
 
-    today = replace(gathered, today=reading(gathered.today, got=describe(None)))
+    today = replace(gathered, baseline=reading(gathered.baseline, got=describe(None)))
     assert checks.no_new_failure(reading(sound, raised="Error"), today).verdict is Verdict.FAILS
 
 

@@ -90,7 +90,7 @@ def test_a_hanging_probe_is_an_error_and_keeps_what_it_had_seen(own_cache, tmp_p
     module.unlink()  # it is a link into uv's cache
     module.write_text(HANG.format(str(tmp_path / "hangs")))
     monkeypatch.setattr(probing, "SECONDS", 5)
-    (row,) = survey(["2.0.0"], 1, grid=False)[0].releases
+    (row,) = survey(["2.0.0"], 1, grid=False).releases
     assert row.graph.verdict is Verdict.ERROR
     assert "no answer within 5 seconds" in row.graph.reason
     assert row.serializer.verdict is Verdict.REPRODUCED
@@ -98,7 +98,7 @@ def test_a_hanging_probe_is_an_error_and_keeps_what_it_had_seen(own_cache, tmp_p
 
 def test_an_environment_that_left_its_pins_is_an_error_and_is_rebuilt(own_cache):
     next(own_cache.site_packages.glob("tzdata-*/METADATA")).unlink()
-    first, second = (survey(["2.0.0"], 1, grid=False)[0] for _ in range(2))
+    first, second = (survey(["2.0.0"], 1, grid=False) for _ in range(2))
     assert "the lock pins tzdata" in verdicts.errors(first)[0]
     assert verdicts.errors(second) == []
 
@@ -106,7 +106,7 @@ def test_an_environment_that_left_its_pins_is_an_error_and_is_rebuilt(own_cache)
 def test_a_half_made_environment_is_rebuilt(own_cache):
     own_cache.ready.unlink()
     (own_cache.site_packages / "langgraph").rename(own_cache.site_packages / "half")
-    assert verdicts.errors(survey(["2.0.0"], 1, grid=False)[0]) == []
+    assert verdicts.errors(survey(["2.0.0"], 1, grid=False)) == []
 
 
 def test_check_passes_and_then_fails_on_a_changed_verdict(checkout):

@@ -13,8 +13,8 @@ import pytest
 from sqlite_helpers import ZONE, application, contents
 
 from fixed._shared import hidden_wal
+from fixed._shared.sqlite_lock import shared_lock
 from fixed.audit import sqlite
-from fixed.audit.sqlite_lock import shared_lock
 
 
 @pytest.fixture(autouse=True)

@@ -40,12 +40,6 @@ def _is_input(path: ValuePath) -> bool:
     return path[:1] == (INPUT,) and len(path) > 1 and type(path[1]) is str
 
 
-@functools.lru_cache(maxsize=1024)
-def folded(path: ValuePath) -> str:
-    """Such as `plan.steps[*].at`."""
-    return spell(path[1:] if _is_input(path) else path, fold_positions=True)
-
-
 def _step(match: re.Match[str]) -> Hashable:
     quoted, position, star, name, _ = match.groups()
     if quoted:

@@ -58,7 +58,7 @@ def inline_sends(stored: str) -> list[Blob]:
 
 
 class PostgreSQLSession:
-    def __init__(self, connection: psycopg.Connection[Any], *, schema_named: bool = False) -> None:
+    def __init__(self, connection: psycopg.Connection[Any], *, schema_named: bool) -> None:
         self.connection = connection
         # Settings end with the transaction. Compiling a query takes longer than running it.
         # As in pg_dump, a query that a row-level policy would filter is an error.

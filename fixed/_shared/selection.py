@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from .decode import PLAIN, Search, Setting, ValuePath
+from .decode import Search, Setting, ValuePath
 from .layout import INPUT, SENDS
 from .paths import ParsedPath, Shape, may_hide_any_copy, parse_path, steps_of
 from .patterns import Likeness, Pattern
@@ -14,7 +14,7 @@ class Selection:
     """`takes` is as generous as the audit. The migration goes by `fields` and `exceptions`."""
 
     def __init__(
-        self, patterns: Iterable[str], excepted: Iterable[str] = (), exact_positions: bool = False
+        self, patterns: Iterable[str], excepted: Iterable[str], exact_positions: bool = False
     ) -> None:
         self._exact_positions = exact_positions
         self.fields = [self._field(Pattern.parse(text)) for text in patterns]
@@ -104,13 +104,13 @@ class Selection:
             return True
         return parsed.channel != (SENDS,) and any(one.is_on_channel(parsed) for one in self.fields)
 
-    def excepts(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> bool:
+    def excepts(self, path: ValuePath, source: str, setting: Setting) -> bool:
         if not self.exceptions:
             return False
         parsed = self._parse(path, source, setting)
         return any(is_excepted(parsed, one) for one in self.exceptions)
 
-    def takes(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> bool:
+    def takes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         if self.excepts(path, source, setting):
             return False
         if not self.fields:
@@ -123,7 +123,7 @@ class Selection:
         )
 
     def may_lie_in(
-        self, path: ValuePath, source: str = "state", setting: Setting = PLAIN, copies: bool = False
+        self, path: ValuePath, source: str, setting: Setting, copies: bool = False
     ) -> bool:
         """Whether an unreadable value at this path could hide a chosen one, or a copy of one."""
         if path in ((), (INPUT,), ("metadata",)):
@@ -138,7 +138,7 @@ class Selection:
         is_send = parsed.channel == (SENDS,)  # whose node may be just as unreadable
         return is_send or bool(self._by_last_name(parsed))
 
-    def note(self, path: ValuePath, source: str = "state", setting: Setting = PLAIN) -> None:
+    def note(self, path: ValuePath, source: str, setting: Setting) -> None:
         # Nearly every path ends here. A channel's name may have to be taken apart first.
         if self._last_names.isdisjoint(path) and _is_plain(path[0]):
             return

@@ -15,7 +15,6 @@ OTHERS = "(others)"
 @dataclass
 class Group:
     count: int = 0
-    misfits: int = 0
     threads: int = 0
     last_thread: str | None = None
     examples: list[str] = field(default_factory=list)

@@ -8,9 +8,6 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from .._shared import caveats, command
-from .._shared.command import NO_SUSPECTS as NO_SUSPECTS
-from .._shared.command import SUSPECTS as SUSPECTS
-from .._shared.command import UNREADABLE as UNREADABLE
 from .._shared.layout import KNOWN_INTERNAL
 from .._shared.request import ZoneOf
 from .._shared.selection import NotingSearch
@@ -35,7 +32,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _connect(given: str, copy: bool) -> AbstractContextManager[Database]:
     if (file := command.sqlite_file(given)) is not None:
-        return sqlite.connect(file, copy=copy)
+        return sqlite.connect(file, copy)
     with command.importing_the_driver():
         from . import postgres
     return postgres.connect(given.strip())

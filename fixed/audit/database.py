@@ -3,13 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from .._shared.database import AuditError as AuditError
-from .._shared.database import Blob as Blob
-from .._shared.database import FileChanged as FileChanged
-from .._shared.database import Session
-from .._shared.database import Unreadable as Unreadable
-from .._shared.database import check_layout as check_layout
-from .._shared.database import text as text
+from .._shared.database import Blob, Session
 
 
 class Checkpoint(NamedTuple):

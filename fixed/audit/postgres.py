@@ -7,9 +7,10 @@ from typing import Any
 
 import psycopg
 
+from .._shared.database import Blob, text
 from .._shared.postgres import PostgreSQLSession, inline_sends, open_read_only
 from . import database
-from .database import Blob, Checkpoint, text
+from .database import Checkpoint
 
 # Checkpoints come in batches, each with its blobs if those are light. Heavy ones are fetched
 # apart, so a batch stays under 30 MB whatever the rows before it weighed.
@@ -53,7 +54,7 @@ def _blobs(rows: Sequence[Sequence[Any]]) -> list[Blob]:
 
 
 class PostgreSQL(PostgreSQLSession):
-    def __init__(self, connection: psycopg.Connection[Any], *, schema_named: bool = False) -> None:
+    def __init__(self, connection: psycopg.Connection[Any], *, schema_named: bool) -> None:
         super().__init__(connection, schema_named=schema_named)
         self._order = f"ORDER BY {database.write_order(self.columns('checkpoint_writes'))}"
         self._select, self._select_in_order = (

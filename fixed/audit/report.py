@@ -8,15 +8,11 @@ from .._shared.columns import Column, LeftOut, Unjudged
 from .._shared.decode import TEXT, Channel, Found, RawBytes, Search
 from .._shared.field_names import FieldNames
 from .._shared.lines import counted, print_json, print_unreadable, printable, short, shown_time
-from .._shared.paths import dotted as dotted
 from .._shared.paths import setting_of
 from .._shared.request import Request, ZoneOf
 from .._shared.selection import Selection
 from .._shared.spill import OVERHEAD, Spool
 from .._shared.table import Table
-from .._shared.tally import EXAMPLES as EXAMPLES
-from .._shared.tally import MOST_GROUPS as MOST_GROUPS
-from .._shared.tally import Group as Group
 from .._shared.tally import Tally
 from .._shared.values import raw_problems
 from .._shared.zones import Fit
@@ -25,7 +21,6 @@ from .triage import Standing, Triage
 
 MANUAL = 'docs/migration.md, "Migrate old threads"'
 _IN_A_NODE = 'docs/migration.md, "Inside a node"'
-inert = printable  # its released name
 _ALWAYS_SHOWN = (Standing.DRIFTED, Standing.WILL_GO_WRONG, Standing.SAFE)
 
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from .._shared.database import Blob, Unreadable
 from .._shared.decode import Search, load, overwrites
 from .._shared.layout import ALL_TRIGGERS, KNOWN_INTERNAL
-from .._shared.values import SHAPE_ERRORS, UNEXPECTED, search_values, values_in
-from .._shared.values import Value as Value
-from .database import Blob, Checkpoint, Database, Unreadable
+from .._shared.values import SHAPE_ERRORS, UNEXPECTED, Value, search_values, values_in
+from .database import Checkpoint, Database
 
 # The source is "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint.
 Searched = tuple[Checkpoint, str, Search]
@@ -77,10 +77,7 @@ def _deltas(
 
 
 def scan(
-    database: Database,
-    checkpoint: Checkpoint,
-    history: bool,
-    new_search: Callable[[], Search] = Search,
+    database: Database, checkpoint: Checkpoint, history: bool, new_search: Callable[[], Search]
 ) -> Iterator[Searched]:
     def searched(where: Checkpoint, source: str, values: Iterable[Value]) -> Searched:
         return where, source, search_values(values, source, where.namespace, new_search())

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
 
+from .._shared.database import Blob, text
 from .._shared.sqlite import SQLiteSession, open_read_only
 from . import database
-from .database import Blob, Checkpoint, text
+from .database import Checkpoint
 
 _SELECT = (
     "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
@@ -56,5 +57,5 @@ class SQLite(SQLiteSession):
         return next(self._read(_BY_KEY, key, self._write_order), None)
 
 
-def connect(given: str, *, copy: bool = False) -> AbstractContextManager[SQLite]:
+def connect(given: str, copy: bool) -> AbstractContextManager[SQLite]:
     return open_read_only(given, SQLite, copy)

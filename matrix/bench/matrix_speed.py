@@ -52,7 +52,7 @@ def _cost(work: Callable[[], Results], cache: Path) -> Cost:
 
 
 def _rows(grid: bool = False) -> Results:
-    return survey(releases.versions(), JOBS, grid=grid)[0]
+    return survey(releases.versions(), JOBS, grid=grid)
 
 
 def _verdict() -> Results:

@@ -47,20 +47,15 @@ class Subject:
 
 @dataclass(frozen=True)
 class Evidence:
-    today: Subject  # the newest release, or the base of a lone candidate
+    baseline: Subject  # what a subject is compared with: the newest release, or a candidate's base
     candidates: list[Subject]
     releases: dict[str, Observed]  # what each wrote, and what it made of each subject's bytes
     other_bases: list[Subject] = field(default_factory=list)
 
-    @property
-    def baseline(self) -> Subject:
-        """What the checks compare a subject with. `today` is its released name."""
-        return self.today
-
     def for_subject(self, subject: Subject) -> "Evidence":
         """With the subject's own base as the baseline."""
         its_base = (one for one in self.other_bases if one.base == subject.base)
-        return replace(self, today=next(its_base, self.today))
+        return replace(self, baseline=next(its_base, self.baseline))
 
 
 def _job(
@@ -201,18 +196,10 @@ class Trial(ExitStack):
         return jobs
 
 
-def gather(
-    candidates: Mapping[str, str],
-    workers: int,
-    grid: Observed | None = None,
-    *,
-    with_survey: bool = False,
-) -> Evidence:
-    """A whole trial. `with_survey` has the releases also run the probes behind their rows."""
-    with Trial(candidates, workers, with_newest=with_survey or grid is not None) as trial:
+def gather(candidates: Mapping[str, str], workers: int) -> Evidence:
+    """Run a whole trial, in which the releases only write and read."""
+    with Trial(candidates, workers, with_newest=False) as trial:
         exchange = trial.write()
-        versions = releases.versions() if trial.subjects or with_survey else []
-        released, new_grid = survey.run_releases(
-            versions, workers, rows=with_survey, grid=with_survey, exchange=exchange
-        )
-        return trial.examine(released, new_grid or grid)
+        versions = releases.versions() if trial.subjects else []
+        released, _ = survey.run_releases(versions, workers, rows=False, exchange=exchange)
+        return trial.examine(released, None)

@@ -14,9 +14,9 @@ def is_kept(trip: Trip | None) -> bool:
     return trip is not None and of_trip(trip).verdict is Verdict.KEPT
 
 
-def must_be_mended(today: Attempted) -> bool:
-    """A subclass, such as pendulum's, need not be, although old releases return it as lost too."""
-    return of_trip(today).verdict is Verdict.LOST and today["sent"]["type"] == "datetime"
+def must_be_mended(baseline: Attempted) -> bool:
+    """Whether the base loses a plain datetime here. A fix need not keep pendulum's subclass."""
+    return of_trip(baseline).verdict is Verdict.LOST and baseline["sent"]["type"] == "datetime"
 
 
 def grid_of(subject: Subject) -> dict[Place, Attempted]:

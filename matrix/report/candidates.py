@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from ..results import Changes, Check, Judgement, Verdict
+from ..protocol import Changes
+from ..results import Check, Judgement, Verdict
 from .markdown import blocks, bullets, code, table
 
-SLOW = 3  # times today's round trip
 # Our own rebuilds of other people's fixes, whose tests we have not rebuilt.
 _REBUILT = ("matrix/candidates/fields.patch", "matrix/candidates/fields-narrowed.patch")
 _HARMS = {  # the worst first
@@ -113,19 +113,7 @@ def _changes(judgements: Sequence[Judgement], head: list[str]) -> str:
     )
 
 
-def _slow(judgements: Sequence[Judgement], microseconds: Sequence[float | None]) -> list[str]:
-    today = microseconds[0] if microseconds else None
-    return [
-        f"**Slow:** a round trip with {code(one.name)} takes {time / today:.0f}× today's time."
-        for one, time in zip(judgements, microseconds, strict=False)
-        if today and time and time >= SLOW * today
-    ]
-
-
-def side_by_side(
-    judgements: Sequence[Judgement], microseconds: Sequence[float | None] = (), *, newest: str = ""
-) -> str:
-    """`microseconds` is for a caller with times of its own. Ours were too unsteady to show."""
+def side_by_side(judgements: Sequence[Judgement], *, newest: str = "") -> str:
     baseline, *candidates = judgements
     rows = [
         [
@@ -138,8 +126,6 @@ def side_by_side(
         for name in baseline.checks
     ]
     rows.append(["bytes per value", *(str(one.bytes_per_value or "–") for one in judgements)])
-    if microseconds:
-        rows.append(["µs per round trip", *(f"{t:.1f}" if t else "–" for t in microseconds)])
     if baseline.base:
         rows.append(["based on", *(one.base or "–" for one in judgements)])
     title = "today" if newest in ("", baseline.name) else "its base"
@@ -147,8 +133,5 @@ def side_by_side(
     # The baseline's failing inputs are the bug itself, so it needs words only after an error.
     explained = judgements if baseline.having(Verdict.ERROR) else candidates
     return blocks(
-        table(["check", *head], rows),
-        *_slow(judgements, microseconds),
-        _changes(judgements, head),
-        *map(_explain, explained),
+        table(["check", *head], rows), _changes(judgements, head), *map(_explain, explained)
     )

@@ -21,13 +21,13 @@ def _verdicts(row: Release) -> tuple[str, ...]:
     return tuple(cell.verdict for cell in row.cells.values())
 
 
-def folded(rows: Sequence[Release], most: int | None = None) -> str:
+def folded(rows: Sequence[Release], most: int) -> str:
     """One line for each distinct outcome, and no more than `most` lines."""
     groups = defaultdict(list)
     for row in rows:
         groups[_verdicts(row)].append(row.version)
     lines = [[ranges(versions, rows), *verdicts] for verdicts, versions in groups.items()]
-    if most and len(lines) > most:
+    if len(lines) > most:
         rest = [version for versions in list(groups.values())[most - 1 :] for version in versions]
         lines[most - 1 :] = [[ranges(rest, rows), *["mixed"] * len(rows[0].cells)]]
     return table([PACKAGE, *rows[0].cells], lines)
