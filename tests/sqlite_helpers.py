@@ -21,8 +21,8 @@ UNPRIVILEGED = f"""
 import locale, os, sqlite3, sys
 from fixed.audit.cli import main
 from fixed.migrate.cli import main as migrate
-from fixed._shared.zones import named
-zone = named('America/New_York')
+from fixed._shared.zones.fit import zone_named
+zone = zone_named('America/New_York')
 if os.geteuid() == 0:
     os.setgroups([]); os.setgid({NOBODY}); os.setuid({NOBODY})
 """

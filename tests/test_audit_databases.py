@@ -16,7 +16,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from psycopg.conninfo import conninfo_to_dict
 
-from fixed._shared import postgres_address
+from fixed._shared.storage import postgres_address
 from matrix import environments, releases
 from matrix.releases import Lock
 

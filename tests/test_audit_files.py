@@ -13,8 +13,8 @@ import pytest
 from helpers import ROOT, closed_port, python
 from sqlite_helpers import NOBODY, UNPRIVILEGED, ZONE, application, contents
 
-from fixed._shared import sqlite as opening
-from fixed._shared.database import FileChanged
+from fixed._shared.storage import sqlite as opening
+from fixed._shared.storage.database import FileChanged
 from fixed.audit import sqlite
 from fixed.audit.report import Report
 

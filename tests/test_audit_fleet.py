@@ -17,7 +17,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel
 
-from fixed._shared import zone_table
+from fixed._shared.zones import zone_table
 from fixed.audit import triage
 from fixed.containment import pack
 from matrix.probes.support.paths import State, ask_then_look, chain, look

@@ -19,7 +19,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 import fixed.containment
-from fixed._shared.zones import Fit, fit
+from fixed._shared.zones.fit import Standing, fit_of
 from fixed.containment import pack, recover, unpack
 from matrix.probes.support.paths import chain
 
@@ -224,12 +224,15 @@ def test_the_recipe_calls_drifted_what_the_commands_do(recipe):
         wall = datetime(2015, 1, 1) + timedelta(hours=random_.randrange(14 * 365 * 24))
         earlier = (wall - timedelta(days=random_.randrange(5 * 365))).replace(tzinfo=zone)
         value = wall.replace(tzinfo=timezone(earlier.utcoffset()))
-        if value.utcoffset() and (standing := fit(value.isoformat(), zone)) is not Fit.DISPUTED:
+        if (
+            value.utcoffset()
+            and (standing := fit_of(value.isoformat(), zone)) is not Standing.DISPUTED
+        ):
             seen.add(standing)
-            policy = "keep_wall" if standing is Fit.DRIFTED else "keep_instant"
+            policy = "keep_wall" if standing is Standing.DRIFTED else "keep_instant"
             expected = recover(value, zone, on_mismatch=policy)
             assert facets(recipe["restored"](value, zone.key)) == facets(expected)
-    assert seen == {Fit.FITS, Fit.DRIFTED, Fit.OTHER_OFFSET}
+    assert seen == {Standing.FITS, Standing.DRIFTED, Standing.OTHER_OFFSET}
 
 
 def test_the_guides_lines_write_the_table_from_each_threads_state(db, audit, tmp_path, monkeypatch):

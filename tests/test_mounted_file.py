@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 from sqlite_helpers import ZONE, application, contents
 
-from fixed._shared import hidden_wal
-from fixed._shared.sqlite_lock import shared_lock
+from fixed._shared.storage import hidden_wal
+from fixed._shared.storage.sqlite_lock import shared_lock
 from fixed.audit import sqlite
 
 

@@ -13,7 +13,7 @@ from helpers import python
 from sqlite_helpers import ZONE, application
 from test_mounted_file import in_another_process
 
-from fixed._shared import hidden_wal
+from fixed._shared.storage import hidden_wal
 from fixed.migrate import _batches
 from fixed.migrate._storage import sqlite as storage
 

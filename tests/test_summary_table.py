@@ -12,7 +12,7 @@ from helpers import NEW_YORK, commands_in, table_in
 from paused_app import App
 from test_migrate_choice import FITS, A, B
 
-from fixed._shared import field_rows
+from fixed._shared.summary import field_rows
 
 ZONE = ("--zone", NEW_YORK.key)
 SCHOOL = ["exam", "lessons[*].created_at", "lessons[*].start", "rebook:proposed", "trip.arrival"]

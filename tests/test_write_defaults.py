@@ -10,7 +10,8 @@ import pytest
 from audit_helpers import MORNING, execute, postgres_only, rows, sqlite_only, store
 from helpers import NEW_YORK, ROOT, commands_in, python, table_in
 
-from fixed._shared import decode
+from fixed._shared.values import wire
+from fixed._shared.values.search import Search
 from fixed.migrate import _batches
 
 ZONE = ("--zone", NEW_YORK.key)
@@ -148,18 +149,18 @@ def test_the_databases_own_files_are_no_log(db, migrate, end, way):
 
 def test_a_value_that_the_new_bytes_would_not_hold_is_not_changed(db, migrate, monkeypatch):
     """As after an extension has been taught to the search, but not to the rewriting."""
-    extension, stock = decode.Search._extension, db.saver.serde.dumps_typed
+    extension, stock = Search._extension, db.saver.serde.dumps_typed
 
     def open_the_new_one(search, ext, path, depth, packed):
         if ext.code != 99:
             return extension(search, ext, path, depth, packed)
-        search.visit(decode.load("msgpack", ext.data), path, depth)
+        search.visit(wire.load("msgpack", ext.data), path, depth)
 
     config = store(db, None).get_state({"configurable": {"thread_id": "1"}}).config
     wrapped = ormsgpack.packb(ormsgpack.Ext(99, stock(MORNING)[1]))
     monkeypatch.setattr(db.saver.serde, "dumps_typed", lambda _: ("msgpack", wrapped))
     db.saver.put_writes(config, [("value", MORNING)], "task")
-    monkeypatch.setattr(decode.Search, "_extension", open_the_new_one)
+    monkeypatch.setattr(Search, "_extension", open_the_new_one)
     status, text, _ = migrate(db.address, *WRITE)
     assert status == 1
     assert text.startswith("Changed 0 values")

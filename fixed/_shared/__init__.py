@@ -1,1 +1,1 @@
-"""What the audit and the migration share: open a database, decode, select, judge and count."""
+"""What the audit and the migration share. `docs/development.md` has the map."""

@@ -28,13 +28,15 @@ from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 from ..containment import ContainmentError
-from . import caveats, wrapping, zones
-from .database import AuditError, FileChanged, Session
-from .lines import printable
+from .fields.selection import Selection
 from .request import ZoneOf
-from .selection import Selection
-from .tally import Tally
-from .zone_table import ZoneTable
+from .storage.database import CommandError, FileChanged, Session
+from .summary import caveats
+from .summary.counts import Tally
+from .values import foreign_serializer
+from .words import printable
+from .zones.fit import zone_named
+from .zones.zone_table import ZoneTable
 
 S = TypeVar("S", bound=Session)
 S_contra = TypeVar("S_contra", bound=Session, contravariant=True)
@@ -90,7 +92,7 @@ def sqlite_file(given: str) -> str | None:
         paths = [url[1], url[1].partition("?")[0], unquote(url[1].partition("?")[0])]
         return next(filter(os.path.exists, paths), paths[1])
     if not re.match(r"(?i)postgres(ql)?(\+\w+)?://|\w+\s*=", given.strip()):
-        raise AuditError("DB must be a file, sqlite:///PATH or postgresql://USER@HOST/DATABASE")
+        raise CommandError("DB must be a file, sqlite:///PATH or postgresql://USER@HOST/DATABASE")
     return None
 
 
@@ -99,7 +101,7 @@ def importing_the_driver() -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise AuditError(
+        raise CommandError(
             "PostgreSQL needs its driver: pip install 'psycopg[binary]', or this package's "
             "[postgres] extra"
         ) from None
@@ -130,7 +132,7 @@ def progress(
 def _check_ids_match(table: ZoneTable, database: Session) -> None:
     threads = [one for (one,) in database.rows("SELECT DISTINCT thread_id FROM checkpoints", [])]
     if threads and not any(map(table.get, threads)):
-        raise AuditError(
+        raise CommandError(
             f"--zones gives a zone to no thread of this database. It has ids such as "
             f"{table.first_thread()!r}, and the database has {threads[0]!r}"
         )
@@ -168,7 +170,7 @@ class Job(Protocol[S_contra]):
 
 
 @dataclass
-class Command(Generic[S]):
+class JobRunner(Generic[S]):
     name: str
     args: argparse.Namespace
     connect: Callable[[str, bool], AbstractContextManager[S]]  # given DB, and whether to copy it
@@ -183,7 +185,7 @@ class Command(Generic[S]):
                 return self._run(stack)
         except KeyboardInterrupt:
             cause = f"interrupted, so the {self.name} is incomplete"
-        except (AuditError, ContainmentError) as error:
+        except (CommandError, ContainmentError) as error:
             cause = str(error)
         except Exception as error:  # exit status 1 would say "suspects found"
             cause = f"the {self.name} is incomplete: {type(error).__name__}: {error}"
@@ -192,7 +194,7 @@ class Command(Generic[S]):
 
     def _run(self, stack: ExitStack) -> int:
         args = self.args
-        zone = None if args.zone is None else zones.named(args.zone, "--zone")
+        zone = None if args.zone is None else zone_named(args.zone, "--zone")
         table = None if args.zones is None else stack.enter_context(closing(ZoneTable(args.zones)))
         for number in range(_ATTEMPTS):
             time.sleep(0.01 * number)
@@ -201,10 +203,10 @@ class Command(Generic[S]):
                 failure = self._attempt(job, table, copy=number > 0)  # a copy is quicker to take
                 break
         else:
-            raise AuditError("the file changed while it was read. Run again, or audit a backup")
+            raise CommandError("the file changed while it was read. Run again, or audit a backup")
         tally = job.tally
         if failure and not tally.checkpoints.count:  # there is nothing to sum up
-            raise AuditError(failure)
+            raise CommandError(failure)
         print(job.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
         sys.stdout.flush()
         if failure:
@@ -221,17 +223,17 @@ class Command(Generic[S]):
                 with self.connect(self.args.database, copy) as database:
                     tally.not_read = database.not_read
                     if sqlite_file(self.args.database) is None:
-                        tally.is_wrapped = wrapping.shows_in(database, threads)
+                        tally.is_wrapped = foreign_serializer.shows_in(database, threads)
                     if missing := job.work(database, threads):
                         names = ", ".join(map(repr, missing))
-                        raise AuditError(f"this database has no thread {names}")
+                        raise CommandError(f"this database has no thread {names}")
                     if table and tally.threads_without_zone >= tally.checkpoints.threads:
                         _check_ids_match(table, database)
             except FileChanged:
                 raise
-            except AuditError as error:
+            except CommandError as error:
                 return str(error)
-        return wrapping.FOUND if tally.is_wrapped else job.doubt()
+        return foreign_serializer.FOUND if tally.is_wrapped else job.doubt()
 
     def _may_be_repeated(self) -> bool:
         """Only a SQLite file that is read without a lock can change under its reader."""
@@ -250,7 +252,7 @@ def _output_held_back(wanted: bool) -> Iterator[None]:
 
 def _prepare_process(stack: ExitStack) -> None:
     if sys.stdout is None or sys.stderr is None:
-        raise AuditError("an output stream is closed")
+        raise CommandError("an output stream is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with suppress(ValueError):  # not in the main thread

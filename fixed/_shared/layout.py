@@ -1,7 +1,9 @@
-"""What LangGraph calls its own channels, and how it spells a namespace."""
+"""What both commands know of LangGraph: its channels, what wraps a user's value, its namespaces."""
 
 import functools
 import re
+
+import ormsgpack
 
 INPUT, SENDS, INTERRUPT, RESUME = "__start__", "__pregel_tasks", "__interrupt__", "__resume__"
 OLD_SENDS = "pending_sends"  # their name before checkpoint format 4
@@ -14,24 +16,46 @@ ALL_TRIGGERS = ("branch:", "join:", OLD_TRIGGER)
 # The functional API's `__previous__` and a graph's single `__root__` hold state.
 _INTERNAL = re.compile(r"(?!__previous__$|__root__$)(__\w+__|__pregel_\w+)")
 
+# The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
+POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
+
+# The channels that wrap the user's value, and the key at which each holds it, if any. The wrapper
+# stands alone in a write, and in a list in a checkpoint.
+WRAPPERS = {SENDS: "arg", INTERRUPT: "value", RESUME: None}
+NEVER_RAW_BYTES = (SENDS, OLD_SENDS, INTERRUPT)  # since each holds an object of LangGraph's own
+SEND_CLASS, SEND_FIELDS = "Send", ("node", "arg", "timeout")  # which are stored by position
+# An Overwrite is an object or a dict. Either way, the first step into it leads to the new state.
+OVERWRITE_CLASS = ormsgpack.packb("langgraph.types") + ormsgpack.packb("Overwrite")
+
+
+def is_overwrite_as_a_dict(write: dict[object, object]) -> bool:
+    is_tagged = write.get("type") == "__overwrite__" and "value" in write
+    return is_tagged or list(write) == ["__overwrite__"]
+
+
+def without_input(path: tuple[object, ...]) -> tuple[object, ...]:
+    """Drop the `__start__` of a graph's input, which is a write to the channel that it names."""
+    is_input = path[:1] == (INPUT,) and len(path) > 1 and type(path[1]) is str
+    return path[1:] if is_input else path
+
 
 def is_internal(channel: object) -> bool:
-    """By the form of its name, so that a channel of a later release counts too."""
+    """Whether LangGraph keeps this channel for itself. Its name tells, also in later releases."""
     return bool(_INTERNAL.fullmatch(str(channel)))
 
 
 def parts_of(namespace: str) -> list[str]:
-    """In `plan:1f0a…|2|ask:77c2…`, each is a node and its task, or numbers a further call."""
+    """Split `plan:1f0a…|2|ask:77c2…`. A part is a node and its task, or numbers a further call."""
     return namespace.split("|") if namespace else []
 
 
 def graphs_in(namespace: str) -> list[str]:
-    """From the outermost down. `plan:1f0a…|2` is one graph, beside `plan:1f0a…` and not in it."""
+    """List its graphs, the outermost first. `plan:1f0a…|2` is one, and lies beside `plan:1f0a…`."""
     return re.split(r"\|(?!\d+(?:\||$))", namespace) if namespace else []
 
 
 def tasks_in(namespace: str) -> set[str]:
-    """A subgraph that keeps its own state has none."""
+    """The ids of its tasks. A subgraph that keeps its own state has none."""
     return {part.partition(":")[2] for part in parts_of(namespace)} - {""}
 
 

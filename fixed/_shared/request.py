@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from .decode import Found
-from .selection import Selection
+from .fields.selection import Selection
+from .values.search import Found
+from .zones.fit import Standing, fit_of
 
 ZoneOf = Callable[[str], ZoneInfo | None]
 
@@ -27,6 +28,9 @@ class Request(NamedTuple):
         """Whether the user chose fields, and gave a table that should have their threads' zones."""
         return bool(self.zone_of) and self.selection.is_narrowed
 
-    def may_be_utc_on_purpose(self, found: Found) -> bool:
-        """Only --field says that a value is a time on a clock, and no mere instant."""
-        return not found.value.utcoffset() and not self.selection.fields
+    def standing(self, found: Found, zone: ZoneInfo) -> Standing:
+        """Decide it for both commands. Only --field says that UTC is a time on a clock."""
+        fit = fit_of(found.text, zone)
+        if fit is Standing.DISPUTED or found.value.utcoffset() or self.selection.fields:
+            return fit
+        return Standing.FITS_IN_UTC if fit is Standing.FITS else Standing.IN_UTC

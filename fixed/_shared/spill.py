@@ -1,4 +1,4 @@
-"""A list and a dict that move to a temporary file, so that a very large thread takes no memory."""
+"""A list, a dict and a set that move to disk, so that a very large thread takes no memory."""
 
 import os
 import pickle
@@ -6,8 +6,9 @@ import sqlite3
 import tempfile
 import weakref
 from collections.abc import Iterator
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Generic, TypeVar
 
+K = TypeVar("K")
 T = TypeVar("T")
 OVERHEAD = 500  # bytes that a row, or a datetime in it, takes in memory beside the data
 MOST_BYTES = 8_000_000
@@ -44,22 +45,22 @@ class Spool(Generic[T]):
             yield from part
 
 
-class Index:
-    """Its keys are tuples that `ascii` tells apart. None is no value."""
+class Index(Generic[K, T]):
+    """A dict whose keys `ascii` tells apart. None is no value."""
 
     def __init__(self) -> None:
-        self._recent: dict[tuple[Any, ...], Any] = {}
+        self._recent: dict[K, T] = {}
         self._older: sqlite3.Connection | None = None
 
-    def get(self, *key: Any) -> Any:
+    def get(self, key: K) -> T | None:
         value = self._recent.get(key)
         if value is None and self._older:
             query = "SELECT value FROM items WHERE key = ?"
             row = self._older.execute(query, [ascii(key)]).fetchone()
-            return row and pickle.loads(row[0])
+            value = row and pickle.loads(row[0])
         return value
 
-    def put(self, *key: Any, value: Any = True) -> None:
+    def put(self, key: K, value: T) -> None:
         self._recent[key] = value
         if len(self._recent) > MOST_KEYS:
             if self._older is None:
@@ -69,3 +70,11 @@ class Index:
             items = ((ascii(key), pickle.dumps(value)) for key, value in self._recent.items())
             self._older.executemany("REPLACE INTO items VALUES (?, ?)", items)
             self._recent = {}
+
+
+class KeySet(Index[K, bool]):
+    def add(self, key: K) -> None:
+        self.put(key, True)
+
+    def __contains__(self, key: K) -> bool:
+        return self.get(key) is not None

@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from .._shared import caveats, command
+from .._shared import command
+from .._shared.fields.selection import NotingSearch, Selection
 from .._shared.layout import KNOWN_INTERNAL
-from .._shared.request import ZoneOf
-from .._shared.selection import NotingSearch
+from .._shared.request import Request, ZoneOf
+from .._shared.summary import caveats
 from . import live, sqlite
 from .database import Database
 from .report import Report
@@ -43,7 +44,7 @@ class _Audit:
         self, args: argparse.Namespace, zone: ZoneInfo | None, zone_of: ZoneOf | None
     ) -> None:
         self._args = args
-        self.tally = Report(zone, args.json, zone_of, args.field, args.excepted)
+        self.tally = Report(Request(Selection(args.field, args.excepted), zone, zone_of), args.json)
 
     def work(self, database: Database, threads: list[str]) -> list[str]:
         command.read_colons(self.tally.selection, database)
@@ -106,4 +107,4 @@ class _Audit:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
-    return command.Command("audit", args, _connect, partial(_Audit, args)).run()
+    return command.JobRunner("audit", args, _connect, partial(_Audit, args)).run()

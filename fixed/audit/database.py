@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from .._shared.database import Blob, Session
+from .._shared.storage.database import Blob, Session
 
 
 class Checkpoint(NamedTuple):

@@ -7,8 +7,9 @@ from typing import Any
 
 import psycopg
 
-from .._shared.database import Blob, text
-from .._shared.postgres import PostgreSQLSession, inline_sends, open_read_only
+from .._shared.layout import OLD_SENDS, SENDS
+from .._shared.storage.database import Blob, text
+from .._shared.storage.postgres import PostgreSQLSession, inline_sends, open_read_only
 from . import database
 from .database import Checkpoint
 
@@ -23,8 +24,8 @@ _STATE = """jsonb_each_text(CASE WHEN jsonb_typeof(c.checkpoint -> 'channel_vers
 _WRITES = """checkpoint_writes b WHERE (b.thread_id, b.checkpoint_ns, b.checkpoint_id)
     = (c.thread_id, c.checkpoint_ns, c.checkpoint_id)"""
 # Before checkpoint format 4, pending Sends are no channel, but writes of the parent.
-_SENDS = """checkpoint_writes b WHERE (b.thread_id, b.checkpoint_ns, b.checkpoint_id, b.channel)
-    = (c.thread_id, c.checkpoint_ns, c.parent_checkpoint_id, '__pregel_tasks')"""
+_SENDS = f"""checkpoint_writes b WHERE (b.thread_id, b.checkpoint_ns, b.checkpoint_id, b.channel)
+    = (c.thread_id, c.checkpoint_ns, c.parent_checkpoint_id, '{SENDS}')"""
 _IF_LIGHT = f"""(SELECT CASE WHEN coalesce(sum(octet_length(b.blob)), 0) <= {_LIGHT_BYTES} THEN
     coalesce(array_agg(ARRAY[convert_to(b.channel, 'UTF8'), convert_to(b.type, 'UTF8'),
       CASE WHEN octet_length(b.blob) <= {_LIGHT_BYTES} THEN b.blob END] {{order}}), '{{{{}}}}') END
@@ -92,7 +93,7 @@ class PostgreSQL(PostgreSQLSession):
             )
         if sends != []:
             pending = self._heavy(_SENDS, key) if sends is None else _blobs(sends)
-            state += [("pending_sends", kind, data) for _, kind, data in pending]
+            state += [(OLD_SENDS, kind, data) for _, kind, data in pending]
         elif old_sends:
             state += inline_sends(old_sends)
         its_writes = self._heavy(_WRITES, key, self._order) if writes is None else _blobs(writes)

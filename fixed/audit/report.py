@@ -1,42 +1,29 @@
 """Tell people, or programs, what was found."""
 
-from collections.abc import Sequence
-from zoneinfo import ZoneInfo
-
-from .._shared import caveats, zone_data, zones
-from .._shared.columns import Column, LeftOut, Unjudged
-from .._shared.decode import TEXT, Channel, Found, RawBytes, Search
-from .._shared.field_names import FieldNames
-from .._shared.lines import counted, print_json, print_unreadable, printable, short, shown_time
-from .._shared.paths import setting_of
-from .._shared.request import Request, ZoneOf
-from .._shared.selection import Selection
+from .._shared.fields.names import FieldNames
+from .._shared.fields.paths import setting_of
+from .._shared.request import Request
 from .._shared.spill import OVERHEAD, Spool
-from .._shared.table import Table
-from .._shared.tally import Tally
-from .._shared.values import raw_problems
-from .._shared.zones import Fit
+from .._shared.summary import caveats
+from .._shared.summary.columns import Column, LeftOut, Unjudged
+from .._shared.summary.counts import Tally
+from .._shared.summary.one_value import print_json, print_unreadable
+from .._shared.summary.table import Table
+from .._shared.values.channels import raw_problems
+from .._shared.values.search import TEXT, Channel, Found, RawBytes, Search
+from .._shared.words import counted, printable, short, shown_time
+from .._shared.zones import zone_data
+from .._shared.zones.fit import YEARS_AHEAD, Standing, assess, is_suspect, needs_a_zone
+from .columns import KIND_OF, Kind
 from .database import Checkpoint
-from .triage import Standing, Triage
+from .triage import Triage, Urgency
 
 MANUAL = 'docs/migration.md, "Migrate old threads"'
-_IN_A_NODE = 'docs/migration.md, "Inside a node"'
-_ALWAYS_SHOWN = (Standing.DRIFTED, Standing.WILL_GO_WRONG, Standing.SAFE)
-
-
-class _Kind(Column):
-    SUSPECT = "suspects", ""
-    FITS = "fits", "Its thread's zone has that offset at that time."
-    DRIFTED = "drifted", "Its thread's zone has that offset at another time.", True
-    UTC = "in UTC", "It does not fit, but may be in UTC on purpose."
-    OTHER_OFFSET = "other offset", "Its thread's zone does not use that offset.", True
-    DISPUTED = "disputed", "The two sources of zone data disagree about it.", True
-    NO_ZONE = "no zone", "Its thread has no zone."
-    TEXT = "text", f"It is stored as text, which the migration leaves. See {_IN_A_NODE}."
+_ALWAYS_SHOWN = (Urgency.DRIFTED, Urgency.WILL_GO_WRONG, Urgency.SAFE)
 
 
 def _advice(about: dict[str, object]) -> str:
-    if about.get("standing") is Fit.DISPUTED:
+    if about.get("standing") is Standing.DISPUTED:
         return f"the two sources of zone data disagree about it. {zone_data.HOW_TO_AGREE}"
     if "refused" in about:
         return f"{'fits' if about['fits'] else 'does not fit'}; recover refuses: {about['refused']}"
@@ -47,27 +34,16 @@ def _advice(about: dict[str, object]) -> str:
             f"with keep_instant, {about['keep_wall']} with keep_wall"
         )
     day = about["goes_wrong_on"]
-    when = f"goes wrong on {day}" if day else f"stays right for {zones.YEARS_AHEAD} years"
+    when = f"goes wrong on {day}" if day else f"stays right for {YEARS_AHEAD} years"
     return f"fits; recover gives {about['recovered']}, fold {about['fold']}; adding days {when}"
 
 
 class Report(Tally):
-    """`zone_of` gives each thread a zone of its own, in place of `zone`."""
-
-    def __init__(
-        self,
-        zone: ZoneInfo | None,
-        as_json: bool,
-        zone_of: ZoneOf | None = None,
-        patterns: Sequence[str] = (),
-        excepted: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, request: Request, as_json: bool) -> None:
         super().__init__()
-        self.zone, self.as_json = zone, as_json
-        self.selection = Selection(patterns, excepted)
+        self._request, self.as_json = request, as_json
+        self.selection, self.zone = request.selection, request.zone
         self.triage = Triage()
-        self._request = Request(self.selection, zone, zone_of)
-        self._without_a_zone = _Kind.NO_ZONE if self._request.has_zones else _Kind.SUSPECT
         self._table = Table()
         self._thread: str | None = None
         self._dicts: set[Channel] = set()  # whose state is a dict, in this thread
@@ -83,7 +59,7 @@ class Report(Tally):
             problems = problems + raw_problems(search.raw_channels, self.selection.names_channel)
         for path, problem in problems:
             if self.selection.may_lie_in(path, source, search.setting):
-                self.triage.unreadable()
+                self.triage.may_hide_a_suspect = True
                 location = self.count_unreadable(checkpoint, path, problem)
                 if self.as_json:
                     print_unreadable(problem, location)
@@ -116,15 +92,15 @@ class Report(Tally):
         if isinstance(value, RawBytes):
             self.raw_bytes += 1
             if self.selection.takes_bytes(*place):
-                self.triage.unreadable()
+                self.triage.may_hide_a_suspect = True
                 self._unjudged(checkpoint, source, value, Unjudged.BYTES)
             return
         is_text = value.type == TEXT
         if is_text and not self.selection.takes_text(*place):
             return
         self.json_wire += value.json_wire
-        if not zones.is_suspect(value, self.zone):
-            if zones.needs_a_zone(value, self.zone) and self.selection.takes(*place):
+        if not is_suspect(value, self.zone):
+            if needs_a_zone(value, self.zone) and self.selection.takes(*place):
                 self.lacks_a_promised_zone |= self._request.promises_zones and not is_text
                 self._unjudged(checkpoint, source, value, Unjudged.UTC)
         elif self.selection.takes(*place):
@@ -147,44 +123,34 @@ class Report(Tally):
             example.text = shown_time(value.text)
             if self.zone:
                 example.text += f"  {self.zone.key}"
-            if self.zone and type(column) is _Kind:
-                example.remark = printable(_advice(zones.assess(value.text, self.zone)))
-
-    def _sort_by_urgency(self, found: Found, zone: ZoneInfo) -> _Kind:
-        fit = zones.fit(found.text, zone)
-        if fit is Fit.DISPUTED:
-            self.triage.disputed()
-            return _Kind.DISPUTED
-        if fit is not Fit.FITS and self._request.may_be_utc_on_purpose(found):
-            self.triage.unclear()
-            return _Kind.UTC
-        if fit is Fit.OTHER_OFFSET:
-            self.triage.other_offset()
-            return _Kind.OTHER_OFFSET
-        self.triage.suspect(fit is Fit.FITS, zones.goes_wrong_on(found.text, zone))
-        return _Kind.FITS if fit is Fit.FITS else _Kind.DRIFTED
+            if self.zone and type(column) is Kind:
+                example.remark = printable(_advice(assess(value.text, self.zone)))
 
     def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         self.remaining += 1
-        kind = self._sort_by_urgency(found, self.zone) if self.zone else self._without_a_zone
-        self._count(checkpoint, source, found, _Kind.TEXT if found.type == TEXT else kind)
+        kind = Kind.NO_ZONE if self._request.has_zones else Kind.SUSPECT
+        if self.zone:
+            standing = self._request.standing(found, self.zone)
+            self.triage.add(standing, found.text, self.zone)
+            kind = KIND_OF[standing]
+        self._count(checkpoint, source, found, Kind.TEXT if found.type == TEXT else kind)
         if self.as_json:
-            about = zones.assess(found.text, self.zone) if self.zone else {}
+            about = assess(found.text, self.zone) if self.zone else {}
             print_json(checkpoint, source, found, about)
 
     def _explain(self, column: Column) -> list[str]:
-        """Threads that have a zone are listed by urgency."""
-        has_no_zone = column in (_Kind.SUSPECT, _Kind.NO_ZONE)
+        """A column's line of the legend. It names no thread that is listed by urgency below."""
+        has_no_zone = column in (Kind.SUSPECT, Kind.NO_ZONE)
         threads = self._table.threads_in(column) if has_no_zone else ""
         return [f"{column.meaning} {threads}".strip()]
 
     def _threads_by_urgency(self) -> list[str]:
         lines = []
-        for kind in Standing:
+        for kind in Urgency:
             count, first = self.triage.counts[kind], self.triage.first[kind]
             if not count and kind not in _ALWAYS_SHOWN:
                 continue
-            order = ", soonest first" if kind is Standing.WILL_GO_WRONG and count > 1 else ""
+            order = ", soonest first" if kind is Urgency.WILL_GO_WRONG and count > 1 else ""
             lines.append(f"{kind}: {counted(count, 'thread')}{order}")
             lines += [f"    {day}{day and '  '}thread {short(thread)}" for day, thread in first]
             if count > len(first):

@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._shared.database import Blob, Unreadable
-from .._shared.decode import Search, load, overwrites
 from .._shared.layout import ALL_TRIGGERS, KNOWN_INTERNAL
-from .._shared.values import SHAPE_ERRORS, UNEXPECTED, Value, search_values, values_in
+from .._shared.storage.database import Blob, Unreadable
+from .._shared.values.channels import SHAPE_ERRORS, UNEXPECTED, Value, search_values, values_in
+from .._shared.values.search import Search, overwrites
+from .._shared.values.wire import load
 from .database import Checkpoint, Database
 
 # The source is "state", "write", or "delta" for a DeltaChannel's part in an earlier checkpoint.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
 
-from .._shared.database import Blob, text
-from .._shared.sqlite import SQLiteSession, open_read_only
+from .._shared.storage.database import Blob, text
+from .._shared.storage.sqlite import SQLiteSession, open_read_only
 from . import database
 from .database import Checkpoint
 

@@ -4,11 +4,15 @@ from bisect import insort
 from collections import Counter
 from datetime import date
 from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+from .._shared.zones.fit import Standing, goes_wrong_on
 
 LISTED = 20  # threads of each kind
+_FITTING = (Standing.FITS, Standing.FITS_IN_UTC)
 
 
-class Standing(StrEnum):
+class Urgency(StrEnum):
     DRIFTED = "Drifted already"
     WILL_GO_WRONG = "Will go wrong"
     SAFE = "Safe for now"
@@ -22,54 +26,39 @@ def _upcoming_first(day: str) -> tuple[bool, str]:
 
 
 class Triage:
-    """Threads arrive in order, so only the current one and the first few of each kind are kept."""
+    """Counts the threads of each urgency, and keeps the first few. They must arrive in order."""
 
     def __init__(self) -> None:
-        self.counts: Counter[Standing] = Counter()
-        self.first: dict[Standing, list[tuple[str, str]]] = {kind: [] for kind in Standing}
+        self.counts: Counter[Urgency] = Counter()
+        self.first: dict[Urgency, list[tuple[str, str]]] = {kind: [] for kind in Urgency}
         self._forget()
 
     def _forget(self) -> None:
-        self._has_suspect = self._misfit = self._unreadable = self._unclear = False
-        self._other_offset = self._disputed = False
-        self._soonest = ""
+        self._met: set[Standing] = set()
+        self._soonest = ""  # day on which a value goes wrong
+        self.may_hide_a_suspect = False  # such a thread is never called safe
 
-    def suspect(self, fits: bool, goes_wrong_on: str | None) -> None:
-        self._has_suspect = True
-        self._misfit |= not fits
-        if goes_wrong_on:
-            self._soonest = min(self._soonest or goes_wrong_on, goes_wrong_on, key=_upcoming_first)
-
-    def unclear(self) -> None:
-        """A UTC value that does not fit the zone may be a mere instant, such as a `created_at`."""
-        self._unclear = True
-
-    def other_offset(self) -> None:
-        self._other_offset = True
-
-    def disputed(self) -> None:
-        self._disputed = True
-
-    def unreadable(self) -> None:
-        """Such a thread is never called safe."""
-        self._unreadable = True
+    def add(self, standing: Standing, text: str, zone: ZoneInfo) -> None:
+        self._met.add(standing)
+        if standing in _FITTING and (day := goes_wrong_on(text, zone)):
+            self._soonest = min(self._soonest or day, day, key=_upcoming_first)
 
     def end_thread(self, thread: str) -> None:
-        if self._misfit:
-            self._file(Standing.DRIFTED, "", thread)
-        elif self._disputed:
-            self._file(Standing.DISPUTED, "", thread)
+        if Standing.DRIFTED in self._met:
+            self._file(Urgency.DRIFTED, "", thread)
+        elif Standing.DISPUTED in self._met:
+            self._file(Urgency.DISPUTED, "", thread)
         elif self._soonest:
-            self._file(Standing.WILL_GO_WRONG, self._soonest, thread)
-        elif self._other_offset:
-            self._file(Standing.OTHER_OFFSET, "", thread)
-        elif self._unclear:
-            self._file(Standing.UNCLEAR, "", thread)
-        elif self._has_suspect and not self._unreadable:
-            self._file(Standing.SAFE, "", thread)
+            self._file(Urgency.WILL_GO_WRONG, self._soonest, thread)
+        elif Standing.OTHER_OFFSET in self._met:
+            self._file(Urgency.OTHER_OFFSET, "", thread)
+        elif Standing.IN_UTC in self._met:
+            self._file(Urgency.UNCLEAR, "", thread)
+        elif self._met and not self.may_hide_a_suspect:
+            self._file(Urgency.SAFE, "", thread)
         self._forget()
 
-    def _file(self, kind: Standing, day: str, thread: str) -> None:
+    def _file(self, kind: Urgency, day: str, thread: str) -> None:
         self.counts[kind] += 1
         insort(self.first[kind], (day, thread), key=lambda one: (_upcoming_first(one[0]), one[1]))
         del self.first[kind][LISTED:]

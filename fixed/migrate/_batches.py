@@ -9,9 +9,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Protocol
 
-from .._shared.database import text
-from .._shared.decode import Search
 from .._shared.spill import Spool
+from .._shared.storage.database import text
+from .._shared.values.search import Search
 from ._decoded import Thread
 from ._log.write import LogWriter
 from ._plan import Plan

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._shared import cipher
-from .._shared.database import Unreadable
-from .._shared.decode import Channel, Found, RawBytes, Search, Setting, ValuePath, load
-from .._shared.field_names import FieldNames
+from .._shared.fields.names import FieldNames
 from .._shared.spill import OVERHEAD, Spool
-from .._shared.values import raw_problems, search_values, values_in
+from .._shared.storage.database import Unreadable
+from .._shared.values import cipher
+from .._shared.values.channels import raw_problems, search_values, values_in
+from .._shared.values.search import Channel, Found, RawBytes, Search, Setting, ValuePath
+from .._shared.values.wire import load
 from ._storage.rows import Row
 
 

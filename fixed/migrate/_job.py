@@ -4,13 +4,13 @@ import argparse
 from functools import partial
 
 from .._shared import command
-from .._shared.database import Session
-from .._shared.sqlite import SQLiteSession
-from .._shared.tally import Tally
+from .._shared.storage.database import Session
+from .._shared.storage.sqlite import SQLiteSession
+from .._shared.summary.counts import Tally
 from ._batches import BatchRunner
 from ._storage.rows import Rows
 from ._storage.sqlite import SQLiteRows
-from ._summary.commands import Commands
+from ._summary.commands import NextCommands
 from ._summary.text import Summary, Verb
 
 
@@ -29,8 +29,8 @@ def _checkpoints(database: Session, threads: list[str]) -> int:
     return sum(int(database.rows(query + " WHERE thread_id = {mark}", [t])[0][0]) for t in threads)
 
 
-class Job:
-    def __init__(self, commands: Commands, verb: Verb) -> None:
+class BatchJob:
+    def __init__(self, commands: NextCommands, verb: Verb) -> None:
         self._commands, self._args = commands, commands.args
         self._summary = Summary(verb, self._args.write, self._args.json)
         self._not_written: list[str] = []

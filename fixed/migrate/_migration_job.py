@@ -3,25 +3,26 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from .._shared import caveats, command
-from .._shared.columns import LeftOut
-from .._shared.database import Session
-from .._shared.decode import TEXT, Found, RawBytes, Search
-from .._shared.lines import short
-from .._shared.paths import Shape, parse_path
+from .._shared import command
+from .._shared.fields.paths import Shape, parse_path
 from .._shared.request import Request
-from .._shared.tally import Group, group_for
+from .._shared.storage.database import Session
+from .._shared.summary import caveats
+from .._shared.summary.columns import LeftOut
+from .._shared.summary.counts import Group, group_for
+from .._shared.values.search import TEXT, Found, RawBytes, Search
+from .._shared.words import short
 from ._batches import BatchRunner
 from ._choice.planner import MigrationPlanner, Rules
 from ._choice.typos import has_no_typo, typo, warn_of_unknown_zones
 from ._decoded import Thread
-from ._job import Job, rows_of
+from ._job import BatchJob, rows_of
 from ._log.write import LogWriter
 from ._plan import Change, Counted, Left, Outcome, Plan
 from ._reasons import Why
 from ._storage.rows import Row
 from ._summary import next_steps as steps
-from ._summary.commands import Commands
+from ._summary.commands import NextCommands
 from ._summary.text import CHANGE
 from ._summary.unnamed_fields import UnnamedFields
 
@@ -37,8 +38,8 @@ def _is_in_the_state(row: Row, value: Found | RawBytes) -> bool:
     return parse_path(value.path, row.source, value.setting).shape is Shape.STATE
 
 
-class MigrationJob(Job):
-    def __init__(self, commands: Commands, request: Request) -> None:
+class MigrationJob(BatchJob):
+    def __init__(self, commands: NextCommands, request: Request) -> None:
         super().__init__(commands, CHANGE)
         self._request, self._selection = request, request.selection
         replaced = frozenset(key.strip().lower() for key in self._args.replace_zone)

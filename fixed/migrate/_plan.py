@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import ormsgpack
 
-from .._shared import cipher
-from .._shared.columns import LeftOut, Unjudged
-from .._shared.decode import Ext, Found, RawBytes, Search, Stored, ValuePath
-from .._shared.field_names import Field
+from .._shared.fields.names import Field
+from .._shared.summary.columns import LeftOut, Unjudged
+from .._shared.values import cipher
+from .._shared.values.search import Found, RawBytes, Search, Stored, ValuePath
+from .._shared.values.wire import Ext
 from ._decoded import Decoded, Thread, decode
 from ._reasons import How, Why
 

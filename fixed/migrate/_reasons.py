@@ -1,7 +1,7 @@
 """How a value is changed, or why it is left. `--json` prints the sentences of `Why` as they are."""
 
-from .._shared import zone_data
-from .._shared.columns import Column
+from .._shared.summary.columns import Column
+from .._shared.zones import zone_data
 
 _SAME_TIME = "at the same instant and wall clock"
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from .._shared import caveats
-from .._shared.database import AuditError, Session
-from .._shared.decode import Search
-from .._shared.lines import counted
+from .._shared.storage.database import CommandError, Session
+from .._shared.summary import caveats
+from .._shared.values.search import Search
+from .._shared.words import counted
 from ._batches import BatchRunner
 from ._decoded import Thread
-from ._job import Job, rows_of
+from ._job import BatchJob, rows_of
 from ._log.attempts import ThreadLog
 from ._log.copied_threads import CopiedThreads
 from ._log.read import LogReader
@@ -17,12 +17,12 @@ from ._plan import Plan
 from ._reasons import Why
 from ._storage.rows import Row
 from ._summary import next_steps as steps
-from ._summary.commands import Commands
+from ._summary.commands import NextCommands
 from ._summary.text import RESTORE
 
 
-class UndoJob(Job):
-    def __init__(self, commands: Commands, reader: LogReader) -> None:
+class UndoJob(BatchJob):
+    def __init__(self, commands: NextCommands, reader: LogReader) -> None:
         super().__init__(commands, RESTORE)
         self._reader = reader
         self._met_a_logged_thread = False
@@ -33,7 +33,7 @@ class UndoJob(Job):
         batches = BatchRunner(rows, self, self._args.write, None, self._not_written)
         missing = self._go_through(database, batches, threads)
         if self._reader.first_thread is not None and not self._has_a_logged_thread(database):
-            raise AuditError(
+            raise CommandError(
                 "this database has none of the log's threads, such as "
                 f"{self._reader.first_thread!r}. Is it another database's log?"
             )

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from zoneinfo import ZoneInfo
 
-from .._shared import command, sqlite
-from .._shared.database import AuditError, Session
+from .._shared import command
+from .._shared.fields.selection import Selection
 from .._shared.request import Request, ZoneOf
-from .._shared.selection import Selection
+from .._shared.storage import sqlite
+from .._shared.storage.database import CommandError, Session
 from ._log.read import LogReader
 from ._log_name import belongs_to_sqlite
 from ._migration_job import MigrationJob
 from ._storage.sqlite import connect_to_write
-from ._summary.commands import CHOOSING_OPTIONS, Commands, program_as_started, spelled
+from ._summary.commands import CHOOSING_OPTIONS, NextCommands, program_as_started, spelled
 from ._undo_job import UndoJob
 
 
@@ -69,7 +70,9 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 def _check_the_log(args: argparse.Namespace) -> None:
     file = command.sqlite_file(args.database)
     if file is not None and args.log is not None and belongs_to_sqlite(args.log, file):
-        raise AuditError(f"--log {args.log} is one of the database's own files. Name another file")
+        raise CommandError(
+            f"--log {args.log} is one of the database's own files. Name another file"
+        )
 
 
 def _connect(write: bool, given: str, copy: bool) -> AbstractContextManager[Session]:
@@ -78,7 +81,7 @@ def _connect(write: bool, given: str, copy: bool) -> AbstractContextManager[Sess
             return connect_to_write(file)
         return sqlite.open_read_only(file, sqlite.SQLiteSession, copy)
     with command.importing_the_driver():
-        from .._shared import postgres
+        from .._shared.storage import postgres
     return postgres.open_read_only(given.strip(), postgres.PostgreSQLSession)
 
 
@@ -87,7 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     read_log = functools.cache(LogReader)  # once for all attempts, since it may be a pipe
 
     def new_job(zone: ZoneInfo | None, zone_of: ZoneOf | None) -> MigrationJob | UndoJob:
-        commands = Commands(program_as_started(), args)
+        commands = NextCommands(program_as_started(), args)
         if args.undo is not None:
             return UndoJob(commands, read_log(args.undo))
         _check_the_log(args)
@@ -95,4 +98,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return MigrationJob(commands, Request(selection, zone, zone_of))
 
     connect = functools.partial(_connect, args.write)
-    return command.Command("migration", args, connect, new_job, writes=args.write).run()
+    return command.JobRunner("migration", args, connect, new_job, writes=args.write).run()

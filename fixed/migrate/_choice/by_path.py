@@ -4,10 +4,10 @@ import functools
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..._shared.decode import Setting, ValuePath
-from ..._shared.paths import ParsedPath, Shape, parse_path
-from ..._shared.patterns import Likeness, Pattern
-from ..._shared.selection import Selection, is_excepted
+from ..._shared.fields.paths import ParsedPath, Shape, parse_path
+from ..._shared.fields.patterns import Likeness, Pattern
+from ..._shared.fields.selection import Selection, is_excepted
+from ..._shared.values.search import Setting, ValuePath
 
 
 class Choice(Enum):

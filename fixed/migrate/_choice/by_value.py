@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from ..._shared import zones
-from ..._shared.decode import Found
-from ..._shared.paths import Shape, setting_of
-from ..._shared.patterns import Likeness
-from ..._shared.zones import Fit
+from ..._shared.fields.paths import Shape, setting_of
+from ..._shared.fields.patterns import Likeness
+from ..._shared.values.search import Found
+from ..._shared.zones.fit import Standing, fit_of
 from .._decoded import Thread
 from .._storage.rows import Row
 from .by_path import ByPath, Choice, PathChoice
@@ -72,7 +71,7 @@ class ByValue:
         """No run moves +09:00 in New York, unless it has a key that --replace-zone can name."""
         if self._zone is None or found.key:
             return True
-        return zones.fit(found.text, self._zone) is not Fit.OTHER_OFFSET
+        return fit_of(found.text, self._zone) is not Standing.OTHER_OFFSET
 
     def _in_a_write(self, found: Found, path: PathChoice, texts: Texts) -> Choice:
         is_other, is_sibling = texts.has(Seen.OTHER_IN_STATE, found), texts.is_sibling(path.parsed)
@@ -112,7 +111,9 @@ class ByValue:
         return Choice.UNNAMED if path.likeness is Likeness.NONE else Choice.UNDECIDED
 
     def _only_gains_a_zone(self, found: Found) -> bool:
-        return not found.key and bool(self._zone and zones.fit(found.text, self._zone) is Fit.FITS)
+        return not found.key and bool(
+            self._zone and fit_of(found.text, self._zone) is Standing.FITS
+        )
 
     def _may_have_been_passed_in(self, row: Row, found: Found, path: PathChoice) -> bool:
         """A subgraph's `when` may be its caller's `due`, unless the caller's `when` is equal."""

@@ -1,20 +1,20 @@
 """The pattern that settles a value in doubt, as `--field` or as `--except`."""
 
-from ..._shared.decode import ValuePath
-from ..._shared.layout import SENDS
-from ..._shared.paths import ANY, ParsedPath, Shape, Steps, spell
-from ..._shared.patterns import WRITES, Pattern
-from ..._shared.selection import Selection
+from ..._shared.fields.paths import ANY, ParsedPath, Shape, Steps, spell
+from ..._shared.fields.patterns import WRITES, Pattern
+from ..._shared.fields.selection import Selection
+from ..._shared.layout import without_input
+from ..._shared.values.search import ValuePath
 from .by_path import Choice, PathChoice
 
 
 def pattern_that_settles(path: ValuePath, by_path: PathChoice, selection: Selection) -> str:
     """The value's own path, with the prefix that it takes to mean nothing else."""
     parsed, callers = by_path.parsed, by_path.parsed.setting.callers
-    channel = path[-len(parsed.below) - 1]
-    if parsed.channel == (SENDS,):
-        in_a_list = parsed.spellings[-1]
-        return _pattern(parsed.setting.sent_to, SENDS, in_a_list[1:], parsed)
+    channel = without_input(path)[0]
+    if parsed.is_in_a_send:
+        channel, *in_a_list = parsed.spellings[-1]
+        return _pattern(parsed.setting.sent_to, channel, tuple(in_a_list), parsed)
     if parsed.shape is Shape.INTERNAL:
         return _pattern(None, channel, parsed.below, parsed)
     if by_path.choice is Choice.UNDECIDED and (

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from ..._shared import zones
-from ..._shared.columns import LeftOut, Unjudged
-from ..._shared.decode import Found, RawBytes, Stored
-from ..._shared.paths import setting_of
+from ..._shared.fields.paths import setting_of
 from ..._shared.request import Request
-from ..._shared.spill import Index
-from ..._shared.zones import Fit
+from ..._shared.spill import KeySet
+from ..._shared.summary.columns import LeftOut, Unjudged
+from ..._shared.values.search import Found, RawBytes, Stored
+from ..._shared.zones.fit import Standing, fit_of, is_suspect, needs_a_zone
 from ...containment import ContainmentError, Policy, recover
 from .._decoded import Decoded, Thread
 from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan, plan
@@ -25,14 +24,11 @@ from .offer import pattern_that_settles
 
 
 @functools.lru_cache(maxsize=1024)  # one value recurs in each checkpoint of its thread
-def _in_zone(stored: Stored, zone: ZoneInfo, drifted: Policy | None) -> Change | Left:
+def _in_zone(stored: Stored, zone: ZoneInfo, fits: bool, drifted: Policy | None) -> Change | Left:
     text, key, is_replaced = stored[0], str(zone.key), len(stored) > 1
-    value, fit = datetime.fromisoformat(text), zones.fit(text, zone)
-    if fit is Fit.OTHER_OFFSET and not is_replaced:
-        return Left(Why.OTHER_OFFSET)
     with suppress(ContainmentError):
-        local = recover(value, zone, on_mismatch=drifted or "raise")
-        if fit is not Fit.FITS:
+        local = recover(datetime.fromisoformat(text), zone, on_mismatch=drifted or "raise")
+        if not fits:
             return Change((local.isoformat(), key, local.fold), How.MENDED)
         return Change((text, key, local.fold), How.REPLACED if is_replaced else How.FITS)
     return Left(Why.DOES_NOT_FIT if is_replaced else Why.DRIFTED)
@@ -73,9 +69,9 @@ class MigrationPlanner:
         for text in decoded.texts:
             if not self._selection.takes_text(text.path, source, setting_of(text, dicts)):
                 continue
-            if zones.is_suspect(text, self._zone):
+            if is_suspect(text, self._zone):
                 yield text, Left(Why.TEXT)
-            elif zones.needs_a_zone(text, self._zone):
+            elif needs_a_zone(text, self._zone):
                 yield text, NotJudged(Unjudged.UTC)
         for raw in decoded.raw_bytes:
             if self._selection.takes_bytes(raw.path, source, setting_of(raw, dicts)):
@@ -84,7 +80,7 @@ class MigrationPlanner:
                 yield raw, Counted.UNNAMED_BYTES
 
     def _is_excepted(self, row: Row, not_named: Found | RawBytes) -> bool:
-        """Without any --field, only an excepted value or a copy of one is not named."""
+        """Whether --except leaves it out. Without any --field, nothing else can."""
         setting = setting_of(not_named, self._thread.dicts)
         selection = self._selection
         return not selection.fields or selection.excepts(not_named.path, row.source, setting)
@@ -93,12 +89,14 @@ class MigrationPlanner:
         return not found.packed and (found.key or "").lower() in self._rules.replaced_keys
 
     def _is_candidate(self, found: Found) -> bool:
-        if zones.is_suspect(found, self._zone):
+        if is_suspect(found, self._zone):
             return True
         if not self._is_to_be_replaced(found):
             return False
         zone = self._zone
-        return zone is None or found.key != zone.key or zones.fit(found.text, zone) is not Fit.FITS
+        return (
+            zone is None or found.key != zone.key or fit_of(found.text, zone) is not Standing.FITS
+        )
 
     def _outcome(self, row: Row, found: Found) -> Outcome:
         if not self._is_candidate(found):
@@ -115,7 +113,7 @@ class MigrationPlanner:
             return Left(Why.IN_DOUBT, pattern_that_settles(found.path, by_path, self._selection))
         outcome = self._of_a_named_value(found)
         moves = isinstance(outcome, Change) and outcome.how in (How.MENDED, How.REPLACED)
-        return Left(Why.HELD_BACK) if moves and self._texts_in_doubt.get(found.text) else outcome
+        return Left(Why.HELD_BACK) if moves and found.text in self._texts_in_doubt else outcome
 
     def _of_utc_without_a_zone(self, row: Row, found: Found) -> Outcome:
         choice = self._by_value.choose(row, found)
@@ -127,8 +125,8 @@ class MigrationPlanner:
         return NotJudged(Unjudged.UTC, is_chosen and self._rules.request.promises_zones)
 
     def _remark(self, row: Row, found: Found) -> Outcome:
-        """On a value that is no suspect."""
-        if zones.needs_a_zone(found, self._zone):
+        """What there is to say of a value that is no suspect."""
+        if needs_a_zone(found, self._zone):
             return self._of_utc_without_a_zone(row, found)
         if self._zone and found.key not in (None, self._zone.key) and not found.packed:
             is_named = self._by_value.choose_by_path(row, found).choice is Choice.NAMED
@@ -140,22 +138,25 @@ class MigrationPlanner:
             return Left(Why.JSON)
         if found.type != "datetime.datetime":
             return Left(Why.OTHER_CLASS)
-        if self._zone and zones.fit(found.text, self._zone) is Fit.DISPUTED:
+        standing = self._zone and self._rules.request.standing(found, self._zone)
+        if standing is Standing.DISPUTED:
             return Left(Why.DISPUTED)
         # The key may be right, and only this machine's zone data old.
         if found.zone_unusable and not self._is_to_be_replaced(found):
             return Left(Why.BAD_KEY)
         if self._zone is None:
             return Left(Why.NO_ZONE)
-        if self._rules.request.may_be_utc_on_purpose(found):
+        if standing in (Standing.FITS_IN_UTC, Standing.IN_UTC):
             return Left(Why.UTC)
-        return _in_zone(found.stored, self._zone, self._rules.drifted)
+        if standing is Standing.OTHER_OFFSET and found.key is None:
+            return Left(Why.OTHER_OFFSET)
+        return _in_zone(found.stored, self._zone, standing is Standing.FITS, self._rules.drifted)
 
     @functools.cached_property
-    def _texts_in_doubt(self) -> Index:
-        """If `due` moved, a listed `sub:when` would no longer equal it, and go unnoticed."""
-        texts = Index()
+    def _texts_in_doubt(self) -> KeySet[str]:
+        """The texts that must wait. If `due` moved, a listed `sub:when` would go unnoticed."""
+        texts = KeySet[str]()
         for row, found in self._thread.values():
             if self._is_candidate(found) and self._by_value.choose(row, found) is Choice.UNDECIDED:
-                texts.put(found.text)
+                texts.add(found.text)
         return texts

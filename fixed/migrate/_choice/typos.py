@@ -3,9 +3,10 @@
 import warnings
 from contextlib import closing
 
-from ..._shared import caveats, zones
-from ..._shared.selection import NotingSearch, Selection
-from ..._shared.tally import Tally
+from ..._shared.fields.selection import NotingSearch, Selection
+from ..._shared.summary import caveats
+from ..._shared.summary.counts import Tally
+from ..._shared.zones.fit import zone_named
 from ...containment import ContainmentError
 from .._decoded import decode
 from .._storage.rows import Rows, Threads
@@ -44,6 +45,6 @@ def warn_of_unknown_zones(replaced_keys: list[str]) -> None:
     """It is no error, because a stored key can be unknown too."""
     for key in replaced_keys:
         try:
-            zones.named(key, "--replace-zone")
+            zone_named(key, "--replace-zone")
         except ContainmentError as error:
             warnings.warn(str(error), stacklevel=1)

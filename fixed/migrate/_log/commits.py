@@ -1,33 +1,33 @@
 """Which changes of a thread were committed here. A line says so, or a stored row shows it."""
 
-import math
 from collections.abc import Iterator
 
-from ..._shared.decode import Stored
-from ..._shared.paths import dotted
+from ..._shared.fields.paths import dotted
 from ..._shared.spill import Index
+from ..._shared.values.search import Stored
 from .._decoded import Thread
-from .attempts import Attempt, ThreadLog
-from .format import exact_id
+from .attempts import Attempt, Earliest, ThreadLog
+from .format import ValueId, exact_id
 
 
 class Commits:
     def __init__(self, log: ThreadLog, thread: Thread) -> None:
-        self._first, self._by_id = Index(), Index()
+        self.first_to: Earliest[Stored] = Earliest()  # the committed entry that gave each value
+        self._by_id: Index[ValueId, list[tuple[int, Stored, Stored]]] = Index()  # number, old, new
         for number, entry in log.changes():
             attempt = log.attempt_of(number)
             if entry.is_printed or (attempt and attempt.is_confirmed):
-                self._add(number, entry.new)
+                self.first_to.note(entry.new, number)
             earlier = self._by_id.get(entry.id) or []
-            self._by_id.put(entry.id, value=[*earlier, (number, entry.old, entry.new)])
+            self._by_id.put(entry.id, [*earlier, (number, entry.old, entry.new)])
         shown: set[Attempt | None] = {None}  # for entries of no attempt, any row has to do
         for number, new in self._shown_by(thread, replaceable=False):
-            self._add(number, new)
+            self.first_to.note(new, number)
             shown.add(log.attempt_of(number))
         # The application itself may have put the new value in an interrupt's row.
         for number, new in self._shown_by(thread, replaceable=True):
             if log.attempt_of(number) in shown:
-                self._add(number, new)
+                self.first_to.note(new, number)
 
     def _shown_by(self, thread: Thread, *, replaceable: bool) -> Iterator[tuple[int, Stored]]:
         """Follow each stored value back through the changes of its place."""
@@ -40,11 +40,3 @@ class Commits:
                     if new == value:
                         yield number, new
                         value = old
-
-    def _add(self, number: int, new: Stored) -> None:
-        if number < self.first_to(new):
-            self._first.put(new, value=number)
-
-    def first_to(self, new: Stored) -> float:
-        """The number of the first committed entry that gave this value. Infinity if none did."""
-        return self._first.get(new) or math.inf

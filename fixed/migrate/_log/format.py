@@ -5,10 +5,10 @@ import json
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from ..._shared.database import text
-from ..._shared.decode import Found, Stored
-from ..._shared.paths import dotted
+from ..._shared.fields.paths import dotted
+from ..._shared.storage.database import text
 from ..._shared.text_files import Refused
+from ..._shared.values.search import Found, Stored
 from .._storage.rows import Row
 
 LONGEST_LINE = 20_000_000
@@ -18,6 +18,7 @@ _BLANK = "\0\t\n\r "  # after a power cut, a file can end in zeros
 _LONGEST_TOKEN = len(r"\u00e9")  # that can be cut short
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
+ZoneKey = str | None
 ValueId = tuple[object, ...]  # which tells one stored value from all others of its thread
 
 
@@ -43,6 +44,10 @@ class Note(NamedTuple):
 
 class Torn(Exception):
     """The line was cut short. If that happened as --log wrote it, nothing was committed."""
+
+
+def key_of(value: Stored) -> ZoneKey:
+    return value[1] if len(value) == 3 else None
 
 
 def row_of(row: Row) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
 
-from ..._shared.database import AuditError
+from ..._shared.storage.database import CommandError
 from ..._shared.text_files import Refused, lines_of
 from .format import LONGEST_LINE, Entry, Note, Torn, parse, writer_of
 
@@ -32,7 +32,7 @@ class LogReader:
             self._table.execute("CREATE INDEX by_thread ON parts (thread)")
         except (Refused, OSError, UnicodeError, sqlite3.Error) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            raise AuditError(f"--undo {path}: {cause}") from None
+            raise CommandError(f"--undo {path}: {cause}") from None
 
     def _parsed(self, lines: Iterable[str]) -> Iterator[Entry | Note]:
         writer = None

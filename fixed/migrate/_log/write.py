@@ -12,10 +12,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
-from ..._shared.database import AuditError
-from ..._shared.decode import Stored
-from ..._shared.spill import Index, Spool
+from ..._shared.spill import KeySet, Spool
+from ..._shared.storage.database import CommandError
 from ..._shared.text_files import Refused
+from ..._shared.values.search import Stored
 from .._log_name import new_log
 from .._plan import Change, Plan
 from .format import LONGEST_LINE, Torn, line_for, note_for, parse
@@ -30,18 +30,18 @@ def _for_its_owner(path: str, flags: int) -> int:
 def _entries(plans: Spool[Plan]) -> Iterator[tuple[str, str]]:
     """Each line with its thread. A value that was 09:00 in New York all along gets one too, if
     another becomes just that: the undo would otherwise take it for a copy, and strip its zone."""
-    becoming = Index()
+    becoming = KeySet[tuple[str, Stored]]()  # by thread
     for plan in plans:
         for found, outcome in zip(plan.decoded.found, plan.outcomes, strict=True):
             if isinstance(outcome, Change):
-                becoming.put(plan.decoded.row.thread, outcome.new)
+                becoming.add((plan.decoded.row.thread, outcome.new))
                 if outcome.new[0] != found.text:  # the stock serializer copies the text alone
-                    becoming.put(plan.decoded.row.thread, outcome.new[:1])
+                    becoming.add((plan.decoded.row.thread, outcome.new[:1]))
     for plan in plans:
         row = plan.decoded.row
         for number, found in enumerate(plan.decoded.found):
             is_changed = isinstance(plan.outcomes[number], Change)
-            if not is_changed and becoming.get(row.thread, found.stored):
+            if not is_changed and (row.thread, found.stored) in becoming:
                 yield row.thread, line_for(row, number, found, found.stored)
     for plan in plans:
         row = plan.decoded.row
@@ -55,19 +55,19 @@ def _notes(plans: Spool[Plan], lines: Counter[str]) -> Iterator[str]:
     for thread, its_plans in groupby(plans, attrgetter("decoded.row.thread")):
         if thread not in lines:
             continue
-        seen, held = Index(), list[Stored]()
+        seen, held = KeySet[Stored](), list[Stored]()
         for found in (one for plan in its_plans for one in plan.decoded.found if one.key):
             if len(held) == _HELD_IN_A_LINE:
                 yield note_for(thread, lines[thread], held=held)
                 held = []
-            if not seen.get(found.stored):
-                seen.put(found.stored)
+            if found.stored not in seen:
+                seen.add(found.stored)
                 held.append(found.stored)
         yield note_for(thread, lines[thread], held=held)
 
 
 def _check_is_a_log(file: BinaryIO) -> None:
-    """One foreign line anywhere would make --undo refuse all that we add."""
+    """Refuse a file with any foreign line, because --undo would refuse all that we add to it."""
     file.seek(0)
     for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), b""), 1):
         try:
@@ -102,7 +102,7 @@ class LogWriter:
             self._path = os.path.realpath(name)
             open(name, "xb", opener=_for_its_owner).close()
         except OSError as error:
-            raise AuditError(
+            raise CommandError(
                 f"cannot make the log {name} in the current folder: {error.strerror}. "
                 "Give --log FILE"
             ) from None
@@ -115,7 +115,7 @@ class LogWriter:
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
-        """Anew for each batch, so that no line goes to a file that has been removed."""
+        """Open it anew for each batch, so that no line goes to a file that has been removed."""
         try:
             if os.path.exists(self._path) and not stat.S_ISREG(os.stat(self._path).st_mode):
                 raise Refused("it is no regular file, so a change would not be safe on disk there")
@@ -124,7 +124,7 @@ class LogWriter:
         except (OSError, Refused) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             way_out = "" if self._is_given else ". Give --log FILE"
-            raise AuditError(f"cannot write --log {self.name}: {cause}{way_out}") from None
+            raise CommandError(f"cannot write --log {self.name}: {cause}{way_out}") from None
 
     def append(self, plans: Spool[Plan]) -> None:
         if self.name is None:

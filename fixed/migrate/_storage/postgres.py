@@ -7,8 +7,13 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from ..._shared.database import AuditError, Session, text
-from ..._shared.postgres import PostgreSQLSession, inline_sends, lock_tables, say_that_we_wait
+from ..._shared.storage.database import CommandError, Session, text
+from ..._shared.storage.postgres import (
+    PostgreSQLSession,
+    inline_sends,
+    lock_tables,
+    say_that_we_wait,
+)
 from .rows import CHANGED_MEANWHILE, Conflict, Row, Threads, identity_of
 
 _KEYS = {
@@ -126,7 +131,7 @@ class PostgreSQLRows:
         except _IN_THE_WAY:
             raise Conflict(CHANGED_MEANWHILE) from None
         except psycopg.Error as error:
-            raise AuditError(f"cannot write PostgreSQL: {str(error).splitlines()[0]}") from None
+            raise CommandError(f"cannot write PostgreSQL: {str(error).splitlines()[0]}") from None
 
     def _given(self, table: str, *more: str) -> tuple[str, str]:
         """SQL for rows of a key and `more` bytes, and for their match with the `stored` ones.

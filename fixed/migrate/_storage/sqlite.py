@@ -9,9 +9,9 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..._shared import hidden_wal
-from ..._shared.database import AuditError, text
-from ..._shared.sqlite import SQLiteSession, readable_file
+from ..._shared.storage import hidden_wal
+from ..._shared.storage.database import CommandError, text
+from ..._shared.storage.sqlite import SQLiteSession, readable_file
 from .rows import CHANGED_MEANWHILE, Conflict, Row, Threads, identity_of
 
 _SELECT = """
@@ -49,10 +49,10 @@ class Writable(SQLiteSession):
     def check_file(self) -> None:
         """SQLite goes on writing to a file that has lost its name, or has gained a second -wal."""
         if not (self._path.exists() and os.path.samestat(self._path.stat(), self._file)):
-            raise AuditError(f"{self._path} was replaced or removed meanwhile. Run again")
+            raise CommandError(f"{self._path} was replaced or removed meanwhile. Run again")
         hidden_wal.check_while_open(self._path)
         if self._failed_checkpoint:
-            raise AuditError(
+            raise CommandError(
                 f"cannot write {self._path}: {self._failed_checkpoint}. Its newest commits are "
                 "in the -wal beside it, so open it only in its folder until a run has succeeded"
             )
@@ -131,12 +131,12 @@ def _check_owner(path: Path) -> None:
     """
     status = path.stat()
     if sys.platform != "win32" and os.geteuid() not in (0, status.st_uid):
-        raise AuditError(
+        raise CommandError(
             f"{path} belongs to user {status.st_uid}, who could not write the files that SQLite "
             "makes beside it for you. Run --write as that user"
         )
     if not status.st_mode & stat.S_IWUSR:
-        raise AuditError(f"{path} is read-only")
+        raise CommandError(f"{path} is read-only")
 
 
 @contextmanager
@@ -152,4 +152,4 @@ def connect_to_write(given: str) -> Iterator[Writable]:
             yield database
             database.check_file()
     except sqlite3.Error as error:
-        raise AuditError(f"cannot write {given}: {error}") from None
+        raise CommandError(f"cannot write {given}: {error}") from None

@@ -56,7 +56,7 @@ def _words(option: str, given: Any) -> list[str]:
     return words
 
 
-class Commands:
+class NextCommands:
     def __init__(self, program: list[str], args: argparse.Namespace) -> None:
         self.args, self._program = args, program
         self.reminder = ""  # of what a printed command lacks
@@ -65,7 +65,7 @@ class Commands:
         given: str = self.args.database
         if sqlite_file(given) is not None:
             return f"./{given}" if given.startswith("-") else given
-        from ..._shared.postgres_address import without_passwords  # SQLite needs no driver
+        from ..._shared.storage.postgres_address import without_passwords  # SQLite needs no driver
 
         address = without_passwords(given.strip())
         if address != given.strip():

@@ -3,11 +3,11 @@
 import os
 from zoneinfo import ZoneInfo
 
-from ..._shared.decode import Found
-from ..._shared.lines import printable, shown_time
+from ..._shared.values.search import Found
+from ..._shared.words import printable, shown_time
 from ...containment import ContainmentError, recover
 from .._log_name import new_log
-from .commands import CHOOSING_OPTIONS, Commands
+from .commands import CHOOSING_OPTIONS, NextCommands
 from .unnamed_fields import DoneTest
 
 _ONLY_TO_LOOK = dict.fromkeys(["drifted", "replace_zone", "log", "write", "json"])
@@ -29,7 +29,7 @@ def both_policies(found: Found, zone: ZoneInfo) -> str | None:
     )
 
 
-def name_the_fields(commands: Commands) -> str:
+def name_the_fields(commands: NextCommands) -> str:
     return (
         "Nothing was written. Which fields are times on the clock of their thread's zone? Not an "
         "instant such as a\ncreated_at, nor a time in another place. Add --field 'NAME' for each "
@@ -37,7 +37,7 @@ def name_the_fields(commands: Commands) -> str:
     )
 
 
-def write(commands: Commands, policies: str | None) -> str:
+def write(commands: NextCommands, policies: str | None) -> str:
     command = commands.like_this_one(write=True, log=commands.args.log or new_log())
     trial = "" if commands.args.thread else " To try one thread first, add --thread ID."
     title = (
@@ -47,7 +47,7 @@ def write(commands: Commands, policies: str | None) -> str:
     return "\n".join(filter(None, [title, command, policies]))
 
 
-def after_a_write(commands: Commands, log: str | None) -> list[str]:
+def after_a_write(commands: NextCommands, log: str | None) -> list[str]:
     path = os.path.expanduser(log or "")
     if not (os.path.isfile(path) and os.path.getsize(path)):
         return []
@@ -56,26 +56,26 @@ def after_a_write(commands: Commands, log: str | None) -> list[str]:
     return [f"The changes are in the log {printable(log)}. To preview the way back:\n{command}"]
 
 
-def preview_again(commands: Commands, log: str | None, policies: str | None) -> str:
+def preview_again(commands: NextCommands, log: str | None, policies: str | None) -> str:
     """It keeps --log, so that the next write goes to the same file."""
     title = "To preview all threads:" if commands.args.thread else "To preview the rest:"
     command = commands.like_this_one(thread=[], write=False, log=log)
     return "\n".join(filter(None, [title, command, policies]))
 
 
-def check_for_done(commands: Commands, test: DoneTest) -> str:
+def check_for_done(commands: NextCommands, test: DoneTest) -> str:
     command = commands.like_this_one(**_ONLY_TO_LOOK, field=test.fields, excepted=test.exceptions)
     who = "These threads are" if commands.args.thread else "You are"
     check = ". Check that each --except is a field that you mean to leave"
     return f"{who} done when this exits 0{check if test.exceptions else ''}:\n{command}"
 
 
-def audit_what_is_live(commands: Commands) -> str:
+def audit_what_is_live(commands: NextCommands) -> str:
     return (
         "Only text is left, and old text stays in history. This shows what a next run would still "
         f"read:\n{commands.audit_like_this_one(**_ONLY_TO_LOOK)} --live"
     )
 
 
-def carry_out_the_undo(commands: Commands) -> str:
+def carry_out_the_undo(commands: NextCommands) -> str:
     return f"Nothing was written. This carries it out:\n{commands.like_this_one(write=True)}"

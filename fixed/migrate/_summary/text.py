@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ..._shared import caveats
-from ..._shared.columns import Column, LeftOut
-from ..._shared.decode import Found, Stored
-from ..._shared.field_names import Field, pasteable
-from ..._shared.lines import counted, print_json, print_unreadable, printable, short, shown_time
-from ..._shared.table import Table
-from ..._shared.tally import MOST_GROUPS, Tally
+from ..._shared.fields.names import Field, pasteable
+from ..._shared.summary import caveats
+from ..._shared.summary.columns import Column, LeftOut
+from ..._shared.summary.counts import MOST_GROUPS, Tally
+from ..._shared.summary.one_value import print_json, print_unreadable
+from ..._shared.summary.table import Table
+from ..._shared.values.search import Found, Stored
+from ..._shared.words import counted, printable, short, shown_time
 from .._plan import Change, Left, NotJudged, Outcome, Plan
 from .._reasons import ADVICE, OF_A_FIELD, How, Why
 from .._storage.rows import Row

@@ -4,15 +4,14 @@ from enum import Enum
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ..._shared import zones
-from ..._shared.decode import Found, RawBytes
-from ..._shared.field_names import Field, pasteable
-from ..._shared.field_rows import FieldRows, Row
-from ..._shared.lines import printable
-from ..._shared.patterns import Pattern
-from ..._shared.selection import Selection
-from ..._shared.tally import MOST_GROUPS
-from ..._shared.zones import Fit
+from ..._shared.fields.names import Field, pasteable
+from ..._shared.fields.patterns import Pattern
+from ..._shared.fields.selection import Selection
+from ..._shared.summary.counts import MOST_GROUPS
+from ..._shared.summary.field_rows import FieldRow, FieldRows
+from ..._shared.values.search import Found, RawBytes
+from ..._shared.words import printable
+from ..._shared.zones.fit import Standing, fit_of
 
 
 class _Mark(Enum):
@@ -30,15 +29,15 @@ def _mark(value: Found | RawBytes, zone: ZoneInfo | None) -> _Mark:
         return _Mark.HARMLESS
     if zone is None:
         return _Mark.NO_ZONE
-    fit = zones.fit(value.text, zone)
-    if fit not in (Fit.DRIFTED, Fit.DISPUTED):
+    fit = fit_of(value.text, zone)
+    if fit not in (Standing.DRIFTED, Standing.DISPUTED):
         return _Mark.HARMLESS
     if not value.value.utcoffset():
         return _Mark.DRIFTED_OR_UTC
-    return _Mark.DRIFTED if fit is Fit.DRIFTED else _Mark.DISPUTED
+    return _Mark.DRIFTED if fit is Standing.DRIFTED else _Mark.DISPUTED
 
 
-def _is_open(row: Row) -> bool:
+def _is_open(row: FieldRow) -> bool:
     return bool(row.marks - {_Mark.HARMLESS})
 
 

@@ -1,7 +1,6 @@
-"""Find the datetimes in stored bytes. Nothing that the bytes name is imported or constructed."""
+"""Find the datetimes and the raw bytes in an unpacked value, each with its path."""
 
 import functools
-import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,41 +8,35 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-import ormsgpack
+from ..layout import (
+    DELTA_SNAPSHOT,
+    INPUT,
+    LAST_OBJECT,
+    METHOD,
+    NUMPY,
+    OVERWRITE_CLASS,
+    POSITIONAL,
+    SEND_CLASS,
+    SEND_FIELDS,
+    is_overwrite_as_a_dict,
+)
+from ..storage.database import Unreadable
+from .wire import MAX_DEPTH, Ext, unpack
 
-from .cipher import decrypt
-from .database import Unreadable
-from .layout import INPUT
-
-MAX_DEPTH = 200
 _REMEMBERED, _REMEMBERED_BYTES = 2000, 10_000
 _LONGEST_DATETIME = 5000  # bytes, with room for a zone key that is a file's path
 
 ValuePath = tuple[object, ...]  # a channel, and then the keys and positions that lead to a value
-Channel = tuple[tuple[str, ...], object]  # the nodes that called its subgraph, and its name
+Callers = tuple[str, ...]  # the nodes that called a subgraph, outermost first
+Channel = tuple[Callers, object]  # with its name
 # A datetime as stored: its ISO text, and then the zone key and the fold if it has them.
 Stored = tuple[str] | tuple[str, str, int]
-
-# The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
-POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
-_WIRE_TYPES = ("msgpack", "json", "null", "empty", "bytes", "bytearray")
-_OVERWRITE = ormsgpack.packb("langgraph.types") + ormsgpack.packb("Overwrite")
-
-
-class Ext:
-    """An extension, left unopened so that only `Search` recurses, and only to its limit."""
-
-    __slots__ = ("code", "content", "data")
-
-    def __init__(self, code: int, data: bytes) -> None:
-        self.code, self.data = code, data
-        self.content: Any = None  # once `Search` has opened it
 
 
 class Setting(NamedTuple):
     """What a path alone does not tell about a value's place."""
 
-    callers: tuple[str, ...] = ()  # the nodes that called its subgraph, outermost first
+    callers: Callers = ()
     sent_to: str | None = None  # the node whose Send holds it
     overwritten: bool = False  # its write is an Overwrite
     by_id: bool = False  # its write looks like a dict of items, and not like one item
@@ -87,63 +80,13 @@ _VISITED = _BRANCHES | {bytes}
 _VISITED_FOR_TEXT = _VISITED | {str}
 TEXT = "builtins.str"  # the `type` of a datetime that is stored as text
 _LONGEST_TEXT = 64
-_END = 0x7A0E5F1C9B3D2468  # which no row ends in by chance
-_PACKED_END = ormsgpack.packb(_END)
-OR_WRAPPED = "or the application's serializer has compressed or encrypted it"
-CORRUPT = f"corrupt, {OR_WRAPPED}"
-
-
-def _unpack(data: bytes, problem: str = "corrupt") -> Any:
-    try:
-        return ormsgpack.unpackb(data, ext_hook=Ext, option=ormsgpack.OPT_NON_STR_KEYS)
-    except ValueError as error:
-        deep = "recursion" in str(error).lower()
-        raise Unreadable(f"nested deeper than {MAX_DEPTH} levels" if deep else problem) from None
-
-
-def _unpack_row(data: bytes) -> Any:
-    """ormsgpack ignores all that follows the first value, and nearly any byte can begin one."""
-    content, after_it = _unpack(b"".join((b"\x92", data, _PACKED_END)), CORRUPT)
-    if after_it != _END:
-        raise Unreadable(CORRUPT)
-    return content
-
-
-def load(kind: str | None, data: bytes | None) -> Any:
-    """Plain containers, with `Ext` in place of objects."""
-    if kind == "msgpack":
-        return _unpack_row(data or b"")
-    if kind == "null":  # as is each write that starts a node
-        return None
-    whole_name = str(kind)
-    kind, _, wrapping = whole_name.partition("+")
-    if kind == "pickle":
-        raise Unreadable("pickled, and the audit never unpickles")
-    if kind not in _WIRE_TYPES or wrapping not in ("", "aes"):
-        cause = "as from a serializer that compresses or encrypts"
-        raise Unreadable(f"unknown wire type {whole_name[:40]!r}, {cause}")
-    if kind in ("null", "empty"):
-        return None
-    if kind in ("bytes", "bytearray"):
-        return data or b""
-    if wrapping:
-        return load(kind, decrypt(data or b"")[0])
-    try:
-        return json.loads(data or b"")
-    except ValueError:
-        raise Unreadable(CORRUPT) from None
-    except RecursionError:
-        raise Unreadable(f"nested deeper than {MAX_DEPTH} levels") from None
 
 
 def overwrites(value: Any) -> bool:
     """Whether a write replaces a channel's value in place of adding to it."""
     if type(value) is Ext:
-        return value.data.startswith(_OVERWRITE, 1)  # the first byte counts the items
-    return type(value) is dict and (
-        list(value) == ["__overwrite__"]
-        or (value.get("type") == "__overwrite__" and "value" in value)
-    )
+        return value.data.startswith(OVERWRITE_CLASS, 1)  # the first byte counts the items
+    return type(value) is dict and is_overwrite_as_a_dict(value)
 
 
 def _is_by_id(content: Any) -> bool:
@@ -187,9 +130,9 @@ def _comes_back(value: datetime, key: str, fold: Any) -> bool:
 
 @functools.lru_cache(maxsize=256)  # one value recurs in each checkpoint of its thread
 def _stored_datetime(data: bytes) -> tuple[Stored, datetime, str, bool] | None:
-    """Also its value and class, and whether it has a zone key that is unusable."""
+    """Decode a datetime: its stored form, its value, its class, and whether its key is unusable."""
     with suppress(Unreadable, ValueError, TypeError):
-        module, name, text, method, *trailing = _unpack(data)
+        module, name, text, method, *trailing = unpack(data)
         if method == "fromisoformat":
             value = datetime.fromisoformat(text)
             has_key = len(trailing) >= 2 and type(trailing[0]) is str
@@ -292,11 +235,11 @@ class Search:
         if ext.code == NUMPY:
             return
         if ext.code == DELTA_SNAPSHOT:
-            ext.content = _unpack(ext.data)
+            ext.content = unpack(ext.data)
             return self.visit(ext.content, path, depth)
         if not 0 <= ext.code <= LAST_OBJECT:
             raise Unreadable(f"unknown msgpack extension {ext.code}")
-        items = ext.content = _unpack(ext.data)
+        items = ext.content = unpack(ext.data)
         if type(items) is not list or len(items) < 3:
             raise Unreadable("corrupt")
         payload = items[2]
@@ -304,8 +247,8 @@ class Search:
             self._datetime(payload, items[:2], path, packed)
         elif type(payload) is dict:
             self._fields(payload, path, depth)
-        elif ext.code == POSITIONAL and items[1] == "Send" and type(payload) is list:
-            self._send(dict(zip(("node", "arg", "timeout"), payload, strict=False)), path, depth)
+        elif ext.code == POSITIONAL and items[1] == SEND_CLASS and type(payload) is list:
+            self._send(dict(zip(SEND_FIELDS, payload, strict=False)), path, depth)
         else:
             self.visit(payload, path, depth)
 

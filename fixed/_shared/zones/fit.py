@@ -6,23 +6,29 @@ from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
-from ..containment import ContainmentError, Policy, _zone, recover
+from ...containment import ContainmentError, Policy, _zone, recover
+from ..values.search import Found
 from . import zone_data
-from .decode import Found
 
+Kept = tuple[str, datetime | timedelta]  # a wall clock, or an instant
 YEARS_AHEAD = _YEARS_BACK = 2
 _DAY = timedelta(days=1)
 _WAYS_OUT: tuple[Policy, ...] = ("keep_instant", "keep_wall")
 
 
-class Fit(StrEnum):
+class Standing(StrEnum):
+    """What a suspect is to its thread's zone. The audit's and the migration's columns follow it."""
+
     FITS = "fits"
     DRIFTED = "drifted"  # the zone had its offset in that year, or in the two before
     OTHER_OFFSET = "other offset"
     DISPUTED = "disputed"  # between the system's zone data and the tzdata package
+    # These two may be mere instants.
+    FITS_IN_UTC = "fits in UTC"  # as in a London winter
+    IN_UTC = "in UTC"  # as in a London summer
 
 
-def named(key: str, given_as: str = "zone") -> ZoneInfo:
+def zone_named(key: str, given_as: str = "zone") -> ZoneInfo:
     """Read the key as `recover` does. An error begins with `given_as`."""
     zone = _zone(key, given_as)
     recover(datetime(2000, 1, 1, tzinfo=UTC), zone, on_mismatch="keep_wall")  # it warns of "EST"
@@ -46,35 +52,37 @@ def is_seasonal(value: datetime, zone: ZoneInfo) -> bool:
 
 @functools.lru_cache(maxsize=8192)
 def _recent_offsets(zone: ZoneInfo, year: int) -> set[timedelta | None]:
-    """The years before count, because a zone can give up an offset for good."""
+    """The zone's offsets in this year and the two before, since it may have given one up."""
     years = range(max(year - _YEARS_BACK, 1), year + 1)
     offsets = {datetime(year, 1, 1, tzinfo=zone).utcoffset()}
     return offsets.union(*(sides for one in years for sides in _changes(zone, one).values()))
 
 
-def _by_one_source(value: datetime, zone: ZoneInfo) -> tuple[Fit, list[timedelta | None]]:
-    """Also the zone's offsets at the value's wall clock and at its instant."""
+def _by_one_source(value: datetime, zone: ZoneInfo) -> tuple[Standing, list[timedelta | None]]:
+    """Return the fit, and the zone's offsets at the value's wall clock and at its instant."""
     offsets = [value.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1)]
     if value.utcoffset() in offsets:
-        return Fit.FITS, offsets
+        return Standing.FITS, offsets
     with suppress(OverflowError):
         offsets.append(value.astimezone(zone).utcoffset())
     had_it = value.utcoffset() in _recent_offsets(zone, value.year)
-    return Fit.DRIFTED if had_it else Fit.OTHER_OFFSET, offsets
+    return Standing.DRIFTED if had_it else Standing.OTHER_OFFSET, offsets
 
 
 @functools.lru_cache(maxsize=1024)  # one value recurs in many checkpoints
-def fit(text: str, zone: ZoneInfo) -> Fit:
-    """How an aware value stands to a zone. Both commands go by this alone."""
+def fit_of(text: str, zone: ZoneInfo) -> Standing:
+    """Compare an aware value's offset with its zone's, by both sources of zone data."""
     value = datetime.fromisoformat(text)
     in_use = _by_one_source(value, zone)
     return (
-        in_use[0] if in_use == _by_one_source(value, zone_data.in_package(zone)) else Fit.DISPUTED
+        in_use[0]
+        if in_use == _by_one_source(value, zone_data.in_package(zone))
+        else Standing.DISPUTED
     )
 
 
-def kept_by_a_move(text: str) -> set[tuple[object, ...]]:
-    """A value that is moved, or given another zone, keeps its wall clock or its instant."""
+def kept_by_a_move(text: str) -> set[Kept]:
+    """Its wall clock and its instant. A value that is moved or given another zone keeps one."""
     value = datetime.fromisoformat(text)
     wall_clock = value.replace(tzinfo=None)
     instant = wall_clock - datetime.min - (value.utcoffset() or timedelta())
@@ -110,8 +118,8 @@ def goes_wrong_on(text: str, zone: ZoneInfo) -> str | None:
 
 @functools.lru_cache(maxsize=1024)
 def assess(text: str, zone: ZoneInfo) -> dict[str, object]:
-    """For the audit's JSON. `fits`, and what `recover` gives, go by the zone data in use."""
-    fits = _by_one_source(datetime.fromisoformat(text), zone)[0] is Fit.FITS
+    """Describe a suspect for the audit's JSON. `fits` and `recover` go by the zone data in use."""
+    fits = _by_one_source(datetime.fromisoformat(text), zone)[0] is Standing.FITS
     about: dict[str, object] = {"zone": zone.key, "fits": fits, "recovered": None}
     try:
         if fits:
@@ -122,6 +130,6 @@ def assess(text: str, zone: ZoneInfo) -> dict[str, object]:
             about |= {way: recover(text, zone, on_mismatch=way).isoformat() for way in _WAYS_OUT}
     except ContainmentError as error:
         about["refused"] = str(error)
-    if fit(text, zone) in (Fit.OTHER_OFFSET, Fit.DISPUTED):
-        about["standing"] = fit(text, zone)
+    if fit_of(text, zone) in (Standing.OTHER_OFFSET, Standing.DISPUTED):
+        about["standing"] = fit_of(text, zone)
     return about

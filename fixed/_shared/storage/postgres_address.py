@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from .database import AuditError
+from .database import CommandError
 
 # libpq's own complaint about a malformed address may quote the password, so it is not shown.
 _MALFORMED = (
@@ -54,11 +54,13 @@ def _translate(query: str) -> tuple[dict[str, str], str]:
             pair = pair.replace("+", "%20")
         name, equals, value = map(unquote, pair.partition("="))
         if not equals or not re.fullmatch(r"[\w.-]+", name):
-            raise AuditError(_MALFORMED)
+            raise CommandError(_MALFORMED)
         if name.lower() in _TLS:
             choices = _TLS[name.lower()]
             if value.lower() not in choices:
-                raise AuditError(f"the URI's option {name!r} must be one of: {', '.join(choices)}")
+                raise CommandError(
+                    f"the URI's option {name!r} must be one of: {', '.join(choices)}"
+                )
             modes.append(choices[value.lower()])
         elif name == "requiressl":  # libpq's own old spelling
             modes.append("require" if value == "1" else "prefer")
@@ -70,8 +72,10 @@ def _translate(query: str) -> tuple[dict[str, str], str]:
             settings[name] = value
         elif name.lower() not in _NO_MEANING_HERE:
             if "@" in pair:  # perhaps a piece of the password
-                raise AuditError(_MALFORMED)
-            raise AuditError(f"libpq has no option {name!r}. Remove it, or use libpq's name for it")
+                raise CommandError(_MALFORMED)
+            raise CommandError(
+                f"libpq has no option {name!r}. Remove it, or use libpq's name for it"
+            )
     if modes:
         settings["sslmode"] = max(modes, key=_TLS_WEAKEST_FIRST.index)
     return settings | _hosts_and_ports(hosts), schema
@@ -83,16 +87,16 @@ def parse(address: str) -> tuple[str, str]:
     if uri := _URI.fullmatch(address):
         # With a bare @ or / in the password, part of it is taken for the host or the database.
         if "@" in uri["place"]:
-            raise AuditError(_MALFORMED)
+            raise CommandError(_MALFORMED)
         address, query = f"postgresql://{uri['user'] or ''}{uri['place']}", uri["query"] or ""
     try:
         settings = {name: str(value) for name, value in conninfo_to_dict(address).items()}
         if not re.fullmatch(r"[\d,]*", settings.get("port", "")):
-            raise AuditError(_MALFORMED)
+            raise CommandError(_MALFORMED)
         options, schema = _translate(query)
         return make_conninfo("", **{"connect_timeout": "10", **settings, **options}), schema
     except (psycopg.Error, UnicodeError):
-        raise AuditError(_MALFORMED) from None
+        raise CommandError(_MALFORMED) from None
 
 
 def without_passwords(address: str) -> str:

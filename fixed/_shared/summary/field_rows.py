@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from itertools import zip_longest
 
+from ..fields.folding import Folding
+from ..fields.names import Field
 from .columns import Column, LeftOut
-from .field_names import Field
-from .folding import Folding
 
 MOST_FIELDS = 2000  # that are told apart
 
@@ -22,7 +22,7 @@ class Example:
 
 
 @dataclass
-class Row:
+class FieldRow:
     cells: Counter[Column] = field(default_factory=Counter)
     marks: set[Enum] = field(default_factory=set)  # what a command notes without showing it
     example: Example = field(default_factory=Example)
@@ -47,7 +47,7 @@ class Row:
         self.thread_bits += bytes(byte + 1 - len(self.thread_bits))
         self.thread_bits[byte] |= 1 << bit
 
-    def merge(self, other: "Row") -> None:
+    def merge(self, other: "FieldRow") -> None:
         self.cells += other.cells
         self.marks |= other.marks
         self.example = max(self.example, other.example, key=lambda one: one.rank)
@@ -57,11 +57,11 @@ class Row:
 
 class FieldRows:
     def __init__(self) -> None:
-        self._rows: dict[Field, Row] = {}
+        self._rows: dict[Field, FieldRow] = {}
         self._folding = Folding()
-        self.past_the_limit = Row()
+        self.past_the_limit = FieldRow()
 
-    def of(self, field: Field) -> Row:
+    def of(self, field: Field) -> FieldRow:
         if row := self._rows.get(field):
             return row
         folded = self._folding.fold(field)
@@ -71,7 +71,7 @@ class FieldRows:
         if self._folding.meet(folded, in_new_dicts_too=has_room):
             self._fold_again()
             return self.of(field)
-        return self._rows.setdefault(folded, Row()) if has_room else self.past_the_limit
+        return self._rows.setdefault(folded, FieldRow()) if has_room else self.past_the_limit
 
     def _fold_again(self) -> None:
         """Merged rows bring their keys together, which can show yet another dict of ids."""
@@ -83,9 +83,9 @@ class FieldRows:
             if not any(map(self._folding.meet, self._rows)):
                 return
 
-    def by_name(self) -> dict[str, Row]:
+    def by_name(self) -> dict[str, FieldRow]:
         """A write and the state can have one name."""
-        rows: dict[str, Row] = {}
+        rows: dict[str, FieldRow] = {}
         for one, row in self._rows.items():
-            rows.setdefault(one.name, Row()).merge(row)
+            rows.setdefault(one.name, FieldRow()).merge(row)
         return rows

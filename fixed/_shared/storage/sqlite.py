@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from . import hidden_wal
-from .database import AuditError, FileChanged, check_layout, text
+from .database import CommandError, FileChanged, check_layout, text
 from .sqlite_lock import shared_lock
 
 S = TypeVar("S", bound="SQLiteSession")
@@ -34,7 +34,7 @@ class SQLiteSession:
         self._execute("BEGIN")  # one snapshot for all that is read
         check_layout(self.columns("checkpoints"))
         if self.columns("checkpoint_blobs") or "version" in self.columns("blobs"):
-            raise AuditError("it keeps values in a table of blobs, which SqliteSaver does not")
+            raise CommandError("it keeps values in a table of blobs, which SqliteSaver does not")
 
     def _view_old_layout_as_new(self) -> None:
         """langgraph 0.1 has no namespaces, writes JSON or pickles, and at first no `writes`."""
@@ -132,9 +132,9 @@ def readable_file(given: str) -> Path:
     """Refuse a file that we cannot read, or whose newest commits we would not see."""
     path = Path(os.path.expanduser(given)).resolve()  # -wal lies beside a link's target
     if not path.is_file():
-        raise AuditError(f"{'not a file' if path.exists() else 'no such file'}: {given}")
+        raise CommandError(f"{'not a file' if path.exists() else 'no such file'}: {given}")
     if not os.access(path, os.R_OK):
-        raise AuditError(f"no permission to read {given}")
+        raise CommandError(f"no permission to read {given}")
     hidden_wal.check_before_opening(path)
     return path
 
@@ -148,4 +148,4 @@ def open_read_only(given: str, kind: type[S], copy: bool) -> Iterator[S]:
     except BrokenPipeError:
         raise
     except (sqlite3.Error, OSError, RuntimeError) as error:  # RuntimeError: a loop of links
-        raise AuditError(f"cannot read {given}: {error}") from None
+        raise CommandError(f"cannot read {given}: {error}") from None

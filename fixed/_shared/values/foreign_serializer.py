@@ -4,10 +4,11 @@ Only PostgreSQL needs this. SQLite's whole checkpoints pass through the serializ
 wrapped one is unreadable anyway.
 """
 
-from .database import Session, Unreadable
-from .decode import Search, load
-from .layout import OLD_TRIGGER, TRIGGER
-from .values import search_values
+from ..layout import OLD_TRIGGER, TRIGGER
+from ..storage.database import Session, Unreadable
+from .channels import search_values
+from .search import Search
+from .wire import load
 
 FOUND = (
     "LangGraph's own rows hold raw bytes or an envelope, so the application's serializer probably "

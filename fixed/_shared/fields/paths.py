@@ -8,14 +8,13 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from .decode import PLAIN, Channel, Found, RawBytes, Setting, ValuePath
-from .layout import INPUT, INTERRUPT, OLD_SENDS, SENDS, is_internal
+from ..layout import OLD_SENDS, SENDS, WRAPPERS, is_internal, without_input
+from ..values.search import PLAIN, Channel, Found, RawBytes, Setting, ValuePath
 
 ANY = ...  # the step that is spelled [*]
 Steps = tuple[Hashable, ...]
 
 _STEP = re.compile(r'\[("(?:[^"\\]|\\.)*")\]|\[(-?\d+)\]|\[([*…]?)\]|\.([^.[]+)|(.+)', re.DOTALL)
-_WRAPPERS = {SENDS: "arg", INTERRUPT: "value"}
 
 
 def spell(path: ValuePath, fold_positions: bool) -> str:
@@ -33,11 +32,6 @@ def spell(path: ValuePath, fold_positions: bool) -> str:
 def dotted(path: ValuePath) -> str:
     """Such as `plan.steps[0].at`, or `slots["two words"]`."""
     return spell(path, fold_positions=False)
-
-
-def _is_input(path: ValuePath) -> bool:
-    """A graph's input is stored under __start__, and is a write to the channel that it names."""
-    return path[:1] == (INPUT,) and len(path) > 1 and type(path[1]) is str
 
 
 def _step(match: re.Match[str]) -> Hashable:
@@ -79,6 +73,10 @@ class ParsedPath(NamedTuple):
         return names_in(self.content)
 
     @property
+    def is_in_a_send(self) -> bool:
+        return self.channel == (SENDS,)
+
+    @property
     def spellings(self) -> list[Steps]:
         """A Send stands alone in a write and in a list in a checkpoint, and is one place."""
         if self.shape is not Shape.INTERNAL:
@@ -95,12 +93,12 @@ def _after_positions(steps: Steps) -> Steps:
 
 @functools.lru_cache(maxsize=4096)
 def parse_path(path: ValuePath, source: str, setting: Setting = PLAIN) -> ParsedPath:
-    is_write = source != "state" or _is_input(path)
-    path = path[1:] if _is_input(path) else path
-    channel, below = steps_of(str(path[0])), path[1:]
+    in_channel = without_input(path)
+    is_write = source != "state" or in_channel is not path
+    channel, below = steps_of(str(in_channel[0])), in_channel[1:]
     if is_internal(channel[0]):
         content = _after_positions(below)
-        is_wrapped = content[:1] == (_WRAPPERS.get(str(channel[0])),)
+        is_wrapped = content[:1] == (WRAPPERS.get(str(channel[0])),)
         return ParsedPath(
             Shape.INTERNAL, channel, below, content[1:] if is_wrapped else content, setting
         )
@@ -121,5 +119,5 @@ def setting_of(found: Found | RawBytes, dicts: Container[Channel]) -> Setting:
     """
     if not (setting := found.setting).by_id:
         return setting
-    channel = found.path[1 if _is_input(found.path) else 0]
+    channel = without_input(found.path)[0]
     return setting if (setting.callers, channel) in dicts else setting._replace(by_id=False)

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from .database import Unreadable
+from ..storage.database import Unreadable
 
 
 def _key() -> bytes:

@@ -11,8 +11,9 @@ from urllib.parse import quote
 import psycopg
 from psycopg import sql
 
+from ..layout import OLD_SENDS
 from . import postgres_address
-from .database import AuditError, Blob, check_layout, text
+from .database import Blob, CommandError, check_layout, text
 
 S = TypeVar("S", bound="PostgreSQLSession")
 _TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
@@ -50,11 +51,9 @@ def lock_tables(connection: psycopg.Connection[Any]) -> None:
 def inline_sends(stored: str) -> list[Blob]:
     """The oldest savers keep pending Sends in the checkpoint, as type and base64."""
     try:
-        return [
-            ("pending_sends", kind, base64.b64decode(data)) for kind, data in json.loads(stored)
-        ]
+        return [(OLD_SENDS, kind, base64.b64decode(data)) for kind, data in json.loads(stored)]
     except (ValueError, TypeError):
-        return [("pending_sends", "json", stored.encode())]
+        return [(OLD_SENDS, "json", stored.encode())]
 
 
 class PostgreSQLSession:
@@ -93,7 +92,7 @@ class PostgreSQLSession:
         others = [name for (name,) in found if self._may_have_rows(name)]
         has_table = bool(self.columns("checkpoints"))
         if others and not (has_table and (schema_named or self._has_rows("checkpoints"))):
-            raise AuditError(
+            raise CommandError(
                 "there is no checkpoint on this role's search path, but there are some in the "
                 f"schema {', '.join(others[:10])}. Select it by adding schema={quote(others[0])} "
                 "to the URI's options, with a role that may use that schema"
@@ -120,4 +119,4 @@ def open_read_only(address: str, kind: type[S]) -> Iterator[S]:
             yield kind(connection, schema_named=bool(schema) or "search_path" in conninfo)
     except psycopg.Error as error:
         cause = str(error).partition("\n")[0]
-        raise AuditError(f"cannot read PostgreSQL: {cause}") from None
+        raise CommandError(f"cannot read PostgreSQL: {cause}") from None

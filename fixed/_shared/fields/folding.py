@@ -1,6 +1,6 @@
 """Tell a dict of ids by its many keys, and spell each of them `[*]` in a field's name."""
 
-from .field_names import Field, Write
+from .names import Field, Write
 from .paths import ANY, Steps
 from .patterns import WRITES
 

@@ -7,11 +7,11 @@ from typing import Protocol
 Blob = tuple[str | None, str | None, bytes | None]
 
 
-class AuditError(Exception):
+class CommandError(Exception):
     """The database cannot be read, or not to its end. The message is one line for the user."""
 
 
-class FileChanged(AuditError):
+class FileChanged(CommandError):
     """What was read may be torn. Another attempt can succeed."""
 
 
@@ -35,6 +35,6 @@ def text(value: object) -> str:
 
 def check_layout(columns: set[str]) -> None:
     if not columns:
-        raise AuditError("this database has no LangGraph checkpoint tables")
+        raise CommandError("this database has no LangGraph checkpoint tables")
     if not {"thread_id", "checkpoint_ns", "checkpoint_id"} <= columns:
-        raise AuditError("its `checkpoints` table is not that of SqliteSaver or PostgresSaver")
+        raise CommandError("its `checkpoints` table is not that of SqliteSaver or PostgresSaver")

@@ -6,12 +6,11 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from .decode import Channel, Found, RawBytes, Setting, ValuePath
-from .layout import INTERRUPT, RESUME, SENDS
+from ..layout import WRAPPERS, without_input
+from ..spill import KeySet
+from ..values.search import Callers, Channel, Found, RawBytes, Setting, ValuePath
 from .paths import ANY, Shape, Steps, parse_path, setting_of, spell
-from .spill import Index
 
-_ALONE_OR_IN_A_LIST = (SENDS, INTERRUPT, RESUME)
 _QUOTED_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]')
 
 
@@ -50,10 +49,10 @@ def _at_any_position(channel: object, below: Steps) -> Steps:
 def _names(path: ValuePath, source: str, setting: Setting) -> _Names:
     parsed = parse_path(path, source, setting)
     if parsed.shape is Shape.INTERNAL:
-        channel, *below = parsed.spellings[-1] if parsed.channel[0] in _ALONE_OR_IN_A_LIST else path
+        channel, *below = parsed.spellings[-1] if parsed.channel[0] in WRAPPERS else path
         steps = _at_any_position(channel, tuple(below))
         return _Names(Field(setting.sent_to, steps), is_internal=True)
-    steps = _at_any_position(path[-len(parsed.below) - 1], parsed.content)
+    steps = _at_any_position(without_input(path)[0], parsed.content)
     is_in_a_list = bool(parsed.content) and isinstance(parsed.content[0], int)
     if parsed.shape is Shape.STATE or is_in_a_list:
         is_item = parsed.shape is Shape.STATE and is_in_a_list
@@ -65,38 +64,39 @@ def _names(path: ValuePath, source: str, setting: Setting) -> _Names:
 
 
 class FieldNames:
-    """For one thread. A value that only repeats a field, in another place, counts under that."""
+    """Names the fields of one thread. A copy in a subgraph counts under its caller's field."""
 
     def __init__(self, dicts: set[Channel]) -> None:
         self._dicts = dicts  # whose state is a dict. The caller keeps adding to them
-        self._stored = Index()
+        self._texts: KeySet[tuple[Callers, Steps, str]] = KeySet()  # in each field of each graph
+        self._list_items: KeySet[tuple[Callers, Steps]] = KeySet()  # the fields in lists of state
 
     def note(self, value: Found | RawBytes, source: str) -> None:
         names, callers = _names(value.path, source, value.setting), value.setting.callers
         if isinstance(value, Found):
-            self._stored.put(callers, names.own.steps, value.text)
+            self._texts.add((callers, names.own.steps, value.text))
         if names.is_item_of_the_state:
-            self._stored.put(callers, names.own.steps)
+            self._list_items.add((callers, names.own.steps))
 
     def of(self, value: Found | RawBytes, source: str) -> Field:
         setting = setting_of(value, self._dicts)
         names, callers = _names(value.path, source, setting), setting.callers
         field = names.own
-        if names.as_an_item and self._stored.get(callers, names.as_an_item.steps):
+        if names.as_an_item and (callers, names.as_an_item.steps) in self._list_items:
             field = names.as_an_item
         if not callers or names.is_internal:
             return field
         owner = self._owner(field, value.text, callers) if isinstance(value, Found) else callers
         return field._replace(prefix=owner[-1]) if owner else field
 
-    def _owner(self, field: Field, text: str, callers: tuple[str, ...]) -> tuple[str, ...]:
+    def _owner(self, field: Field, text: str, callers: Callers) -> Callers:
         """The outermost graph that has this text in this field."""
         graphs = (callers[:depth] for depth in range(len(callers)))
-        return next((one for one in graphs if self._stored.get(one, field.steps, text)), callers)
+        return next((one for one in graphs if (one, field.steps, text) in self._texts), callers)
 
 
 def pasteable(name: str) -> str:
-    """With JSON's escapes for the characters in its keys that a terminal would not show."""
+    """Escape, as JSON does, the characters in a name's keys that a terminal would not show."""
 
     def escaped(key: re.Match[str]) -> str:
         return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in key[0])

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .database import Unreadable
-from .decode import CORRUPT, DELTA_SNAPSHOT, OR_WRAPPED, Ext, Search, ValuePath, shared_setting
-from .layout import INTERRUPT, OLD_SENDS, SENDS, callers_in
+from ..layout import DELTA_SNAPSHOT, NEVER_RAW_BYTES, OLD_SENDS, callers_in
+from ..storage.database import Unreadable
+from .search import Search, ValuePath, shared_setting
+from .wire import CORRUPT, OR_WRAPPED, Ext
 
 # Channel, wire type, and the content or why there is none. The channel is None where a whole
 # checkpoint was unreadable.
 Value = tuple[str | None, str | None, Any]
 UNEXPECTED = "a row of an unexpected shape"
-_NEVER_RAW = (SENDS, OLD_SENDS, INTERRUPT)
 _RAW = f"stored as raw bytes: it is no datetime, {OR_WRAPPED}"
 SHAPE_ERRORS = (TypeError, ValueError, LookupError, AttributeError)
 
@@ -62,4 +62,4 @@ def raw_problems(
     channels: Iterable[str], is_named: Callable[[str], bool]
 ) -> list[tuple[ValuePath, str]]:
     """A whole value of raw bytes is unreadable where a datetime, or a Send, is expected."""
-    return [((one,), _RAW) for one in channels if one in _NEVER_RAW or is_named(one)]
+    return [((one,), _RAW) for one in channels if one in NEVER_RAW_BYTES or is_named(one)]

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from .database import AuditError
+from .database import CommandError
 from .sqlite_lock import (
     LAST_SHARED_BYTE,
     PATIENCE,
@@ -68,8 +68,8 @@ def _is_hidden(path: Path, opened: _Open) -> bool:
     return False
 
 
-def _refusal(path: Path) -> AuditError:
-    return AuditError(
+def _refusal(path: Path) -> CommandError:
+    return CommandError(
         f"a program has {path} open, and keeps its newest commits in a -wal file that is not "
         "beside it, as when a container has the file mounted alone. Run this command inside the "
         "container, or mount the folder"
@@ -111,7 +111,9 @@ def new_connections_kept_waiting(path: Path) -> Iterator[bool]:
             return
         try:
             if not lock_patiently(file.fileno(), fcntl.LOCK_EX, PENDING_BYTE):
-                raise AuditError(f"another program keeps a lock on {path}. Stop it, and run again")
+                raise CommandError(
+                    f"another program keeps a lock on {path}. Stop it, and run again"
+                )
             check_while_open(path)
             yield _lock_of_another_process(file, LAST_SHARED_BYTE, 1) == fcntl.F_UNLCK
         finally:

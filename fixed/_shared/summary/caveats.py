@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from . import zone_data
+from ..fields.selection import Selection
+from ..request import Request
+from ..words import counted, printable, short
+from ..zones import zone_data
 from .columns import Unjudged
-from .lines import counted, printable, short
-from .request import Request
-from .selection import Selection
-from .tally import Tally
+from .counts import Tally
 
 _UNJUDGED = {
     Unjudged.UTC: (

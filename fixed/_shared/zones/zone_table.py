@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from itertools import islice
 from zoneinfo import ZoneInfo
 
-from ..containment import ContainmentError
-from . import zones
-from .database import AuditError
-from .lines import counted
-from .text_files import Refused, lines_of
+from ...containment import ContainmentError
+from ..storage.database import CommandError
+from ..text_files import Refused, lines_of
+from ..words import counted
+from .fit import zone_named
 
 MOST_BYTES = 1_000_000_000
 _LONGEST_LINE = 1_000_000
@@ -95,7 +95,7 @@ def _entries(lines: Iterator[str]) -> Iterator[tuple[int, str, str]]:
 
 def _with_known_zones(entries: Iterator[tuple[int, str, str]]) -> Iterator[tuple[int, str, str]]:
     """With each zone's own key. Bad ones are refused together, so that one run shows them all."""
-    named = functools.cache(zones.named)
+    named = functools.cache(zone_named)
     causes: dict[str, str] = {}
     rows = Counter[str]()
     for line, thread, zone in entries:
@@ -133,7 +133,7 @@ class ZoneTable:
         except (Refused, OSError, UnicodeError, csv.Error) as error:
             self.close()
             cause = error.strerror if isinstance(error, OSError) else error
-            raise AuditError(f"--zones {path}: {cause}") from None
+            raise CommandError(f"--zones {path}: {cause}") from None
 
     def _fill(self, entries: Iterator[tuple[int, str, str]]) -> None:
         added = 0

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import dropwhile
 from typing import Self
 
-from .layout import SENDS, is_internal
+from ..layout import is_internal
 from .paths import ANY, ParsedPath, Shape, Steps, names_in, steps_of
 
 WRITES = "__writes__"  # in place of a node: only in writes, and only this very path
@@ -86,7 +86,7 @@ class Pattern:
         if not self.reaches(parsed):
             return []
         ways = parsed.spellings
-        if self.node and self.node == parsed.setting.sent_to and parsed.channel == (SENDS,):
+        if self.node and self.node == parsed.setting.sent_to and parsed.is_in_a_send:
             ways.append(parsed.content)  # a Send's argument is its node's state
         return [way for way in ways if way and _agree(way, self.steps)]
 

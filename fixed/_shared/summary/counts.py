@@ -1,11 +1,12 @@
-"""What both commands count. Only counts and a few examples stay in memory."""
+"""The counts that decide the exit status. Only those and a few examples stay in memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..values.search import ValuePath
+from ..words import counted, short
 from .columns import Unjudged
-from .decode import ValuePath
-from .lines import StoredIn, counted, short, where
+from .one_value import StoredIn, where
 
 EXAMPLES = 3
 MOST_GROUPS = 30

@@ -1,15 +1,17 @@
-"""The table of a summary: one row for each field, and one column for each kind of value."""
+"""Fill and lay out a summary's table: one row for each field, a column for each kind of value."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from ..fields.names import Field, pasteable
+from ..fields.patterns import Pattern
+from ..words import counted, printable, short
 from .columns import Column, LeftOut, Unjudged
-from .field_names import Field, pasteable
-from .field_rows import Example, FieldRows, Row
-from .lines import WIDTH, counted, printable, short, wrapped
-from .patterns import Pattern
-from .tally import MOST_GROUPS, Group
+from .counts import MOST_GROUPS, Group
+from .field_rows import Example, FieldRow, FieldRows
 
+WIDTH = 120  # of a summary
 _SHORTEST_THREAD = 9  # characters of an id that is cut to fit its line
 
 
@@ -60,7 +62,7 @@ class Table:
         if rest or past_the_limit:
             over = "over " if past_the_limit else ""
             cells = sum((every[name].cells for name in rest), past_the_limit)
-            rows[f"({over}{counted(len(rest), 'more field')})"] = Row(cells=cells)
+            rows[f"({over}{counted(len(rest), 'more field')})"] = FieldRow(cells=cells)
         return _laid_out(rows, self._in_order())
 
     def legend(self, explain: Callable[[Column], Iterable[str]]) -> str:
@@ -74,7 +76,7 @@ class Table:
                 texts = [column.meaning]
             else:
                 texts = list(explain(column))
-            lines.append(wrapped(texts[0], column.title.ljust(width)))
+            lines.append(_wrapped(texts[0], column.title.ljust(width)))
             lines += [" " * width + text for text in texts[1:]]
         return "\n".join(lines)
 
@@ -86,7 +88,7 @@ class Table:
         return f"In {'thread' if group.threads == 1 else 'threads'} {listed}{rest}."
 
 
-def _laid_out(rows: dict[str, Row], columns: list[Column]) -> str:
+def _laid_out(rows: dict[str, FieldRow], columns: list[Column]) -> str:
     """A name is never cut, since it may be pasted. One that is too long gets a line of its own."""
     grid = [["threads", *(column.title for column in columns)]]
     for row in rows.values():
@@ -119,4 +121,16 @@ def _with_example(line: str, example: Example) -> list[str]:
     if len(lines[0]) + min(len(thread), _SHORTEST_THREAD) > WIDTH:
         lines = [line, f"    {start}"]
     lines[-1] += short(thread, max(WIDTH - len(lines[-1]), _SHORTEST_THREAD))
-    return [*lines, wrapped(example.remark, "    ")] if example.remark else lines
+    return [*lines, _wrapped(example.remark, "    ")] if example.remark else lines
+
+
+def _wrapped(text: str, start: str) -> str:
+    """Break it only where a sentence or a clause ends, and indent it as far as `start` goes."""
+    first, *rest = re.split(r"(?<=[.;]) ", text)
+    lines = [start + first]
+    for part in rest:
+        if len(f"{lines[-1]} {part}") <= WIDTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(" " * len(start) + part)
+    return "\n".join(lines)

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from .decode import Search, Setting, ValuePath
-from .layout import INPUT, SENDS
+from ..layout import INPUT
+from ..values.search import Search, Setting, ValuePath
 from .paths import ParsedPath, Shape, may_hide_any_copy, parse_path, steps_of
 from .patterns import Likeness, Pattern
 
@@ -65,7 +65,7 @@ class Selection:
 
         A write has the shape that its reducer takes, and a Send whatever its node takes.
         """
-        if parsed.channel == (SENDS,):
+        if parsed.is_in_a_send:
             return [field for field in self.fields if field.reaches(parsed)]
         if parsed.shape is Shape.WRITE or parsed.setting.overwritten:
             return [field for field in self.fields if field.is_on_channel(parsed)]
@@ -102,7 +102,7 @@ class Selection:
         parsed = self._parse(path, source, setting)
         if not self.fields:
             return True
-        return parsed.channel != (SENDS,) and any(one.is_on_channel(parsed) for one in self.fields)
+        return not parsed.is_in_a_send and any(one.is_on_channel(parsed) for one in self.fields)
 
     def excepts(self, path: ValuePath, source: str, setting: Setting) -> bool:
         if not self.exceptions:
@@ -135,8 +135,8 @@ class Selection:
             return True
         if copies and may_hide_any_copy(path, source):
             return True
-        is_send = parsed.channel == (SENDS,)  # whose node may be just as unreadable
-        return is_send or bool(self._by_last_name(parsed))
+        # Any Send counts, because its node may be just as unreadable.
+        return parsed.is_in_a_send or bool(self._by_last_name(parsed))
 
     def note(self, path: ValuePath, source: str, setting: Setting) -> None:
         # Nearly every path ends here. A channel's name may have to be taken apart first.
@@ -149,7 +149,7 @@ class Selection:
 
     def _note(self, pattern: Pattern, parsed: ParsedPath, ends_in_last_name: bool) -> None:
         # A field may be one that only Sends have. An exception would protect nothing there.
-        is_sent = parsed.channel == (SENDS,) and pattern in self.fields and pattern.reaches(parsed)
+        is_sent = parsed.is_in_a_send and pattern in self.fields and pattern.reaches(parsed)
         sent = parsed._replace(channel=(), below=parsed.content, shape=Shape.STATE)
         ends_here = pattern.ends_at(parsed)
         if ends_here and pattern.names_state and pattern.takes_a_name_for_an_id(parsed):

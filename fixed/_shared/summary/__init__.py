@@ -1,0 +1,1 @@
+"""Count what was found, and tell it."""

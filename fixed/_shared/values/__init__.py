@@ -1,0 +1,1 @@
+"""Turn stored bytes into values, and find the datetimes and the raw bytes in those."""

@@ -1,0 +1,1 @@
+"""Each thread's zone, and how a datetime stands to it."""
