@@ -29,7 +29,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 def _count_files(folder: Path) -> int:
-    """Bytecode comes and goes, and what a .dist-info says is compared with the lock."""
+    """Count a folder's files, without bytecode and .dist-info, which are checked otherwise."""
     count = 0
     for _, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.endswith(("__pycache__", ".dist-info"))]

@@ -57,7 +57,7 @@ def _call(command: Command, env: Mapping[str, str]) -> str:
 
 
 def uv(*arguments: str | Path) -> str:
-    """Name every place that the command writes to: the caller's settings may name another."""
+    """Run uv. Name every place that it writes to, since the caller's settings may name another."""
     return _call([_UV, "--quiet", *arguments], os.environ)
 
 
@@ -95,7 +95,7 @@ def pip(*arguments: str | Path) -> str:
 
 @functools.cache
 def interpreter() -> str:
-    """The newest releases need Python 3.11, and the oldest locks have no wheels past 3.13."""
+    """Choose Python 3.11 to 3.13. Newer releases need 3.11, and old locks lack later wheels."""
     if sys.version_info < (3, 14):
         return os.path.realpath(sys.executable)
     try:

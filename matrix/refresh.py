@@ -39,7 +39,7 @@ def _compile(requirements: list[str], *options: str, output: str = "lock.txt") -
 
 
 def published() -> list[str]:
-    """pip leaves out yanked releases, and here also lists those for another Python."""
+    """List the releases. pip leaves out yanked ones, but keeps those for another Python."""
     listing = index.pip("index", "versions", "--ignore-requires-python", PACKAGE)
     names = listing.partition("Available versions:")[2].partition("\n")[0].replace(",", " ")
     found = sorted(filter(STABLE.fullmatch, names.split()), key=Version)
@@ -77,7 +77,7 @@ def resolve(version: str, tzdata: str) -> str:
 
 
 def _is_yanked(version: str) -> bool:
-    """uv installs a yanked release that is pinned with ==, and names the cause for a range."""
+    """Ask uv for a range of one version: it would install a yanked one that is pinned with ==."""
     try:
         _compile([f"{PACKAGE}>={version},<={version}"], "--no-deps")
     except Failed as error:

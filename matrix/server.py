@@ -17,7 +17,7 @@ from typing import Any
 
 
 def _account() -> dict[str, Any]:
-    """PostgreSQL refuses to run as root."""
+    """The user to run as, since PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
     try:

@@ -32,7 +32,7 @@ def probe_grid(
 
 
 def probe_whole_grid(target: Environment | Lock, *, server: str = "") -> Observed:
-    """With what only the report needs, and the judge does not."""
+    """Run the grid, also the parts that only the report needs."""
     return probe_grid(target, "impact", request={"every_form": True}, server=server)
 
 
@@ -41,7 +41,7 @@ def probes_for(lock: Lock) -> tuple[str, ...]:
 
 
 def results_of(observed: Mapping[str, Observed], grid: Observed | None) -> Results:
-    """`observed` is by version."""
+    """Turn what each release observed, by version, into results."""
     rows = [verdicts.of_release(releases.lock(version), one) for version, one in observed.items()]
     pythons = (one.facts["python"] for one in observed.values() if "python" in one.facts)
     return Results(

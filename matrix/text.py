@@ -13,6 +13,6 @@ def printable(text: str) -> str:
 
 
 def reason(text: str, limit: int = 300) -> str:
-    """Also short, and without the folders and addresses that differ from run to run."""
+    """Make it printable and short, without the folders and addresses that differ between runs."""
     line = re.sub(r" at 0x[0-9a-f]+", "", _PATH.sub("…/", printable(text)))
     return line if len(line) <= limit else line[: limit - 1] + "…"

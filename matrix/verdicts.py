@@ -71,7 +71,7 @@ def of_repro(observed: Observed) -> Cell:
 
 
 def _graph(trips: list[Trip], if_kept: Verdict, if_lost: Verdict | None) -> Cell:
-    """Without `if_lost`, a lost value is an error like any other that is not kept."""
+    """Decide a cell from its round trips. Without `if_lost`, a lost value is an error too."""
     if not trips:
         raise Failed("the probe sent no value")
     expected = (Verdict.KEPT, Verdict.LOST) if if_lost else (Verdict.KEPT,)

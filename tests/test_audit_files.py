@@ -13,10 +13,14 @@ import pytest
 from helpers import ROOT, closed_port, python
 from sqlite_helpers import NOBODY, UNPRIVILEGED, ZONE, application, contents
 
-from fixed._shared.storage import sqlite as opening
+from fixed._shared.storage import sqlite
 from fixed._shared.storage.database import FileChanged
-from fixed.audit import sqlite
 from fixed.audit.report import Report
+from fixed.audit.sqlite import SQLite
+
+
+def opened(file):
+    return sqlite.open_read_only(str(file), SQLite, copy=False)
 
 
 def audit_leaving_no_trace(file, read_only=False):
@@ -51,7 +55,7 @@ def test_a_crashed_applications_file(file, with_shm, read_only):
 def test_a_running_applications_newest_commits_are_seen_and_its_writes_go_on(file):
     with application(file) as (_, write):
         assert "only in the log" in audit_leaving_no_trace(file)
-        with sqlite.connect(str(file)) as database:
+        with opened(file) as database:
             checkpoints = database.checkpoints(None, history=True)
             next(checkpoints)
             write("during the audit")
@@ -98,12 +102,12 @@ def test_a_link_is_followed_to_the_log(file, tmp_path):
 
 
 def test_a_log_that_begins_during_a_read_does_no_harm_but_a_checkpoint_is_noticed(file):
-    with sqlite.connect(str(file)) as database, application(file):
+    with opened(file) as database, application(file):
         assert [one.thread for one in database.checkpoints(None, history=False)] == ["1"]
     checkpoint = "connection.execute('PRAGMA wal_checkpoint'); connection.close()"
     python("-c", f"{UNPRIVILEGED}connection = sqlite3.connect(sys.argv[1]); {checkpoint}", file)
     assert list(file.parent.iterdir()) == [file]
-    with pytest.raises(FileChanged), sqlite.connect(str(file)):
+    with pytest.raises(FileChanged), opened(file):
         change = "connection.execute('DELETE FROM writes'); connection.commit()"
         code = f"{UNPRIVILEGED}connection = sqlite3.connect(sys.argv[1]); {change}; {checkpoint}"
         python("-c", code, file)
@@ -149,7 +153,7 @@ def test_200_audits_by_another_user_refuse_no_write_and_leave_no_file(file, jour
 
 
 def test_an_application_that_closes_just_after_our_look_is_not_locked_out(file, monkeypatch):
-    look = opening._stat
+    look = sqlite._stat
     with application(file) as (app, _):
 
         def look_then_close(*arguments):
@@ -158,9 +162,9 @@ def test_an_application_that_closes_just_after_our_look_is_not_locked_out(file, 
             app.wait()
             return seen
 
-        monkeypatch.setattr(opening, "_stat", look_then_close)
+        monkeypatch.setattr(sqlite, "_stat", look_then_close)
         log = Path(f"{file}-wal").read_bytes()
-        with sqlite.connect(str(file)) as database:
+        with opened(file) as database:
             assert database.count("only in the log", history=False) == 1
     assert Path(f"{file}-wal").read_bytes() == log  # still the application's, and no new one
 

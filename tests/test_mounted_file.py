@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 from sqlite_helpers import ZONE, application, contents
 
-from fixed._shared.storage import hidden_wal
+from fixed._shared.storage import hidden_wal, sqlite
 from fixed._shared.storage.sqlite_lock import shared_lock
-from fixed.audit import sqlite
+from fixed.audit.sqlite import SQLite
 
 
 @pytest.fixture(autouse=True)
@@ -101,7 +101,7 @@ def test_another_audits_lock_is_no_application(file, audit):
 def test_nor_is_an_audit_of_a_crashed_applications_file(file, audit):
     with application(file) as (app, _):
         app.kill()
-    with sqlite.connect(str(file)):
+    with sqlite.open_read_only(str(file), SQLite, copy=False):
         assert audit(file)[0] == 1
 
 

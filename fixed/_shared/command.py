@@ -165,9 +165,6 @@ class Job(Protocol[S_contra]):
 
     def summary(self, complete: bool) -> str: ...
 
-    def left_behind(self) -> str | None:
-        """What the user must know of a run that ends without its summary."""
-
 
 @dataclass
 class JobRunner(Generic[S]):
@@ -189,8 +186,9 @@ class JobRunner(Generic[S]):
             cause = str(error)
         except Exception as error:  # exit status 1 would say "suspects found"
             cause = f"the {self.name} is incomplete: {type(error).__name__}: {error}"
-        left_behind = self._job.left_behind() if self._job else None
-        return _complain(f"{cause}. {left_behind}" if left_behind else cause)
+        if self._job and (log := self._job.tally.new_log):
+            cause += f". Its changes are in the log {log}, which --undo takes back"
+        return _complain(cause)
 
     def _run(self, stack: ExitStack) -> int:
         args = self.args
@@ -236,7 +234,7 @@ class JobRunner(Generic[S]):
         return foreign_serializer.FOUND if tally.is_wrapped else job.doubt()
 
     def _may_be_repeated(self) -> bool:
-        """Only a SQLite file that is read without a lock can change under its reader."""
+        """Whether it may need another attempt, as a SQLite file that is only read can."""
         return not self.writes and sqlite_file(self.args.database) is not None
 
 

@@ -16,8 +16,6 @@ ALL_TRIGGERS = ("branch:", "join:", OLD_TRIGGER)
 # The functional API's `__previous__` and a graph's single `__root__` hold state.
 _INTERNAL = re.compile(r"(?!__previous__$|__root__$)(__\w+__|__pregel_\w+)")
 
-# The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
-POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
 
 # The channels that wrap the user's value, and the key at which each holds it, if any. The wrapper
 # stands alone in a write, and in a list in a checkpoint.

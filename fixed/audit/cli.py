@@ -11,11 +11,13 @@ from .._shared import command
 from .._shared.fields.selection import NotingSearch, Selection
 from .._shared.layout import KNOWN_INTERNAL
 from .._shared.request import Request, ZoneOf
+from .._shared.storage import sqlite
 from .._shared.summary import caveats
-from . import live, sqlite
+from . import live
 from .database import Database
 from .report import Report
 from .scan import scan
+from .sqlite import SQLite
 
 
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -33,10 +35,11 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _connect(given: str, copy: bool) -> AbstractContextManager[Database]:
     if (file := command.sqlite_file(given)) is not None:
-        return sqlite.connect(file, copy)
+        return sqlite.open_read_only(file, SQLite, copy)
     with command.importing_the_driver():
-        from . import postgres
-    return postgres.connect(given.strip())
+        from .._shared.storage import postgres
+        from .postgres import PostgreSQL
+    return postgres.open_read_only(given.strip(), PostgreSQL)
 
 
 class _Audit:
@@ -65,7 +68,7 @@ class _Audit:
                 break
 
     def _excuse_what_langgraph_has_consumed(self) -> None:
-        """A question that has been answered is no typo, as long as another --field matches."""
+        """Only warn of a --field such as an answered `__interrupt__`, if another one matches."""
         selection = self.tally.selection
         unknown = selection.unknown()
         if unknown.issuperset(selection.patterns):
@@ -76,7 +79,7 @@ class _Audit:
                 selection.never_seen.discard(field.text)
 
     def _read(self, database: Database, thread: str | None) -> bool:
-        """Return whether it met a checkpoint."""
+        """Audit one thread, or all. Return whether it met a checkpoint."""
         args, report = self._args, self.tally
         empty: set[bytes] = set()
         new_search = partial(report.selection.new_search, empty)
@@ -100,9 +103,6 @@ class _Audit:
 
     def summary(self, complete: bool) -> str:
         return self.tally.summary(complete)
-
-    def left_behind(self) -> None:
-        """An audit leaves nothing."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -23,7 +23,7 @@ class Database(Session, Protocol):
         """Stream in primary-key order."""
 
     def parent(self, child: Checkpoint) -> Checkpoint | None:
-        """With its writes in the order in which LangGraph applies them."""
+        """Read its parent, with the writes in the order in which LangGraph applies them."""
 
 
 PRIMARY_KEY_ORDER = "ORDER BY c.thread_id, c.checkpoint_ns, c.checkpoint_id"
@@ -47,5 +47,5 @@ def by_key(mark: str) -> str:
 
 
 def write_order(columns: set[str]) -> str:
-    """Old releases have no task_path."""
+    """The columns that give LangGraph's order of writes. Old releases have no task_path."""
     return "task_path, task_id, idx" if "task_path" in columns else "task_id, idx"

@@ -21,7 +21,7 @@ _WRITERS = (
 
 
 def _is_result(channel: str) -> bool:
-    """An interrupt or an error is a write too, but its task will run again."""
+    """Whether a write here ends its task. After an interrupt or an error, the task runs again."""
     return not is_internal(channel) or channel in TASK_RESULTS
 
 

@@ -1,7 +1,6 @@
 """Read the checkpoints of a PostgreSQL database."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from itertools import count
 from typing import Any
 
@@ -9,7 +8,7 @@ import psycopg
 
 from .._shared.layout import OLD_SENDS, SENDS
 from .._shared.storage.database import Blob, text
-from .._shared.storage.postgres import PostgreSQLSession, inline_sends, open_read_only
+from .._shared.storage.postgres import PostgreSQLSession, inline_sends
 from . import database
 from .database import Checkpoint
 
@@ -112,7 +111,7 @@ class PostgreSQL(PostgreSQLSession):
                 yield from map(self._checkpoint, rows)
 
     def parent(self, child: Checkpoint) -> Checkpoint | None:
-        """A chain is walked backwards, so the checkpoints before the parent come with it."""
+        """Read its parent, and keep the checkpoints before that, which will be asked for next."""
         key = child.thread, child.namespace, child.parent
         if key not in self._ancestors:
             same_chain = (*key[:2], child.id) in self._ancestors
@@ -125,7 +124,3 @@ class PostgreSQL(PostgreSQLSession):
             )
             self._ancestors = {(*key[:2], row[2]): row for row in rows}
         return self._checkpoint(self._ancestors[key]) if key in self._ancestors else None
-
-
-def connect(address: str) -> AbstractContextManager[PostgreSQL]:
-    return open_read_only(address, PostgreSQL)

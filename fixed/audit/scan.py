@@ -17,7 +17,7 @@ _NEVER_A_DELTA_CHANNEL = (*ALL_TRIGGERS, *KNOWN_INTERNAL)
 
 
 def _values(blobs: Iterable[Blob], versions: dict[str, Any]) -> Iterator[Value]:
-    """A blob that is a whole checkpoint also adds the versions of its channels to `versions`."""
+    """Decode the blobs. A whole checkpoint also adds the versions of its channels to `versions`."""
     for channel, kind, data in blobs:
         try:
             content = load(kind, data)
@@ -29,7 +29,7 @@ def _values(blobs: Iterable[Blob], versions: dict[str, Any]) -> Iterator[Value]:
 
 
 def _metadata(checkpoint: Checkpoint) -> dict[str, Any]:
-    """PostgreSQL has no blob of a whole checkpoint, so there it comes with `channel_versions`."""
+    """Parse its metadata. On PostgreSQL, our query has added `channel_versions` to that."""
     metadata: dict[str, Any] = json.loads(checkpoint.metadata or "{}")
     return metadata
 
@@ -37,7 +37,7 @@ def _metadata(checkpoint: Checkpoint) -> dict[str, Any]:
 def _deltas(
     database: Database, newest: Checkpoint, state: list[Value], versions: dict[Any, Any]
 ) -> Iterator[tuple[Checkpoint, list[Value]]]:
-    """A DeltaChannel's value is its last snapshot or overwrite, and the writes since then.
+    """Yield each DeltaChannel's earlier parts, back to its last snapshot or overwrite.
 
     The metadata usually names such a channel, but any with a version and no value may be one.
     """

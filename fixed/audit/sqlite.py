@@ -2,11 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from itertools import chain
 
 from .._shared.storage.database import Blob, text
-from .._shared.storage.sqlite import SQLiteSession, open_read_only
+from .._shared.storage.sqlite import SQLiteSession
 from . import database
 from .database import Checkpoint
 
@@ -55,7 +54,3 @@ class SQLite(SQLiteSession):
     def parent(self, child: Checkpoint) -> Checkpoint | None:
         key = [child.thread, child.namespace, child.parent]
         return next(self._read(_BY_KEY, key, self._write_order), None)
-
-
-def connect(given: str, copy: bool) -> AbstractContextManager[SQLite]:
-    return open_read_only(given, SQLite, copy)

@@ -30,7 +30,7 @@ class Work(Protocol):
     def plans(self, thread: Thread) -> Iterator[Plan]: ...
 
     def report_thread(self, thread: str, checkpoints: int) -> None:
-        """Like `report`, only once its changes are committed."""
+        """Count a thread, once its changes are committed. `report` then gets each of its plans."""
 
     def report(self, plan: Plan) -> None: ...
 
@@ -63,7 +63,7 @@ class BatchRunner:
             threads = ">", done[-1]
 
     def one_thread(self, thread: Any) -> bool:
-        """Return whether the database has it."""
+        """Go through one thread, again after a conflict. Return whether the database has it."""
         for attempt in range(_ATTEMPTS):
             time.sleep(0.05 * attempt)
             done, conflict = self._one_batch(("=", thread))
@@ -101,7 +101,7 @@ class BatchRunner:
         sys.stdout.flush()  # if the old texts cannot be printed, change no more of them
 
     def _plan(self, threads: Threads) -> _Batch:
-        """No lock is held meanwhile."""
+        """Read and plan the next batch, without holding a lock."""
         batch = _Batch()
         with closing(self.rows.read(threads)) as rows:
             for stored_thread, its_rows in groupby(rows, attrgetter("stored_thread")):

@@ -47,7 +47,7 @@ class Decoded:
         return self.problems + raw_problems(self.raw_channels, is_named)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without `opened`, which may be decrypted, and nested more deeply than pickle allows."""
+        """Pickle it without `opened`, which may be decrypted, or nested too deeply for pickle."""
         values = self.found, self.texts, self.raw_bytes
         return Decoded, (self.row, *values, self.problems, self.raw_channels, self.setting)
 

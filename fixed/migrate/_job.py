@@ -61,6 +61,3 @@ class BatchJob:
             return None
         more = len(self._not_written) - 1
         return self._not_written[0] + (f". So it is with {more:,} more" if more else "")
-
-    def left_behind(self) -> str | None:
-        return None

@@ -66,6 +66,8 @@ class MigrationJob(BatchJob):
         finally:
             if self._log and not rows.may_have_committed:
                 self._log.remove_if_made_here()
+            elif self._log and self._args.log is None:
+                self.tally.new_log = self._log.name
         if not typo(self._selection, self.tally):
             command.warn_of_idle_exceptions(self._selection, self.tally)
         return missing
@@ -105,11 +107,6 @@ class MigrationJob(BatchJob):
             group_for(self._other_keys, str(found.key)).add(thread)
         elif outcome is Counted.ORPHAN:
             self._orphans.add(thread)
-
-    def left_behind(self) -> str | None:
-        if self._log and self._log.name != self._args.log:
-            return f"Its changes are in the log {self._log.name}, which --undo takes back"
-        return None
 
     def doubt(self) -> str | None:
         if self._args.write_refused:

@@ -17,7 +17,7 @@ from ._reasons import How, Why
 
 
 class Left(NamedTuple):
-    """It is listed, and keeps the exit status from 0."""
+    """A value that is listed, and keeps the exit status from 0."""
 
     why: Why
     pattern: str | None = None  # which settles it, as --field or as --except
@@ -100,7 +100,7 @@ def plan(
     problems: list[tuple[ValuePath, str]],
     others: Iterable[tuple[Found | RawBytes, Outcome]] = (),
 ) -> Plan:
-    """`others` are the row's texts and raw bytes, which are never changed."""
+    """Make a row's plan and its new bytes. `others` are its texts and raw bytes, which stay."""
     new_data = None
     if Change in map(type, outcomes):
         new_data = _rewritten(decoded, outcomes) if decoded.row.key else None

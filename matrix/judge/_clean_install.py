@@ -31,7 +31,7 @@ def _declared(site_packages: Path) -> list[Distribution]:
 
 
 def _environment(full: Environment, scratch: Path) -> Environment:
-    """It gets those packages file by file, because several share `langgraph/`."""
+    """Link those packages into a new environment, file by file: several share `langgraph/`."""
     clean = Environment(Path(tempfile.mkdtemp(dir=scratch), "venv"), None)
     index.uv("venv", "--no-project", "--python", index.interpreter(), clean.folder)
     source, target = full.site_packages, clean.site_packages
@@ -43,7 +43,7 @@ def _environment(full: Environment, scratch: Path) -> Environment:
 
 
 def round_trips(full: Environment, scratch: Path) -> Observed:
-    """Like a machine with zone files of its own, which then needs no tzdata package."""
+    """Try it as on a machine with zone files of its own, which needs no tzdata package."""
     zone_files = str(full.site_packages / "tzdata" / "zoneinfo")
     variables = {"PYTHONTZPATH": zone_files, **inputs.WESTERN_MACHINE}
     request: Request = {"write": list(inputs.WITHOUT_OTHER_LIBRARIES), "read_back": True}
@@ -53,7 +53,7 @@ def round_trips(full: Environment, scratch: Path) -> Observed:
 
 
 def without_zone_data(full: Environment, scratch: Path, stored: dict[str, Written]) -> Observed:
-    """Like Windows or a slim image. It has tzdata only if the package declares that."""
+    """Try it as on Windows or in a slim image, with tzdata only if the package declares that."""
     request: Request = {
         "write": inputs.NEED_NO_ZONE_DATA,
         "read_back": True,

@@ -31,7 +31,7 @@ def at_or_below(version: str) -> str:
 
 
 def _lock(version: str) -> Lock:
-    """The newest release has a committed one. Another is resolved when first needed, and cached."""
+    """The lock of a base. The newest is committed, and another is resolved once and cached."""
     if version == newest():
         return releases.lock("extras")
     release = releases.lock(version)

@@ -40,7 +40,7 @@ def _failed(source: str, trip: Trip, where: str = "") -> Failure:
 def _check(
     name: str, *, shows_the_bug: bool = False, can_run: _Function | None = None
 ) -> Callable[[_Function], _Function]:
-    """A candidate on an older base is excused from a check that ends the same way on that base.
+    """Register a check. It is not run for a candidate whose older base ends it the same way.
 
     Every base fails a check that `shows_the_bug`, so failing it is never excused. `can_run` is what
     to try on the base in place of the check itself.
@@ -80,7 +80,7 @@ def _grid_failures(subject: Subject, baseline: Subject) -> tuple[int, list[Failu
 
 
 def _grid_works(subject: Subject, evidence: Evidence) -> Check:
-    """A cell that does not work on the base could show no fault of the subject's."""
+    """Check that the base's cells work, since a broken one could show no fault of the subject's."""
     for place, trip in grid_of(evidence.baseline).items():
         is_control = place.table == "controls" or place.form == "packed"
         if (is_control and not is_kept(trip)) or (place.table == "paths" and "raised" in trip):
@@ -164,7 +164,7 @@ def _outside_utc(subject: Subject, look: Look) -> Facts:
 
 
 def _failures_outside_utc(subject: Subject) -> list[Failure]:
-    """Against its own round trips on a machine in UTC."""
+    """The round trips that fare worse outside UTC than the subject's own do in UTC."""
     in_utc = subject.seen["own"].required
     western, eastern = _outside_utc(subject, "western machine"), _outside_utc(subject, "upgrade")
     compared = [(western[mode], in_utc[mode], _IN_MODE[mode]) for mode in _MODES]
@@ -372,7 +372,7 @@ def _run(check: _Function, subject: Subject, evidence: Evidence) -> Check:
 
 
 def _decide(name: str, subject: Subject, evidence: Evidence) -> Check:
-    """What an older base cannot do either is not the candidate's fault."""
+    """Run a check, and excuse the candidate if its older base cannot do that either."""
     check, baseline, newest = CHECKS[name], evidence.baseline, bases.newest()
     result = _run(check, subject, evidence)
     if result.verdict not in (Verdict.FAILS, Verdict.ERROR) or baseline.name == newest:

@@ -53,7 +53,7 @@ class Evidence:
     other_bases: list[Subject] = field(default_factory=list)
 
     def for_subject(self, subject: Subject) -> "Evidence":
-        """With the subject's own base as the baseline."""
+        """The same evidence, with the subject's own base as the baseline."""
         its_base = (one for one in self.other_bases if one.base == subject.base)
         return replace(self, baseline=next(its_base, self.baseline))
 
@@ -61,7 +61,7 @@ class Evidence:
 def _job(
     subject: Subject, request: Request, *names: str, machine: Mapping[str, str] | None = None
 ) -> Callable[[], Observed]:
-    """Without `machine`, it runs on one in UTC."""
+    """Prepare a run of these probes. Without `machine`, it runs on one in UTC."""
     assert subject.environment is not None
     return partial(
         probe, subject.environment, *names, request=request, seconds=600, variables=machine

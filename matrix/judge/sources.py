@@ -57,7 +57,7 @@ def _is_patch(source: str) -> bool:
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    """The candidate's files land in `langgraph/`, so that is a real copy. The rest can be links."""
+    """Link a file, but copy one in `langgraph/`, where the candidate's files will land."""
     if "/site-packages/langgraph/" not in source:
         with suppress(OSError):  # as on another disk
             return os.link(source, target)
@@ -129,7 +129,7 @@ def _tree(source: str, folder: Path) -> Path | None:
 
 
 def install_on_its_base(source: str, folder: Path) -> Installed:
-    """A patch names its base. Anything else must be installed once to learn its version."""
+    """Install it on its base. A patch names that, and all else is first installed to tell."""
     source = os.path.expanduser(source)
     if _is_patch(source):
         return _install_patch(source, folder)

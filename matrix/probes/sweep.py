@@ -74,7 +74,7 @@ def cases(key: str) -> Iterator[datetime]:
 
 
 def _is_in_a_gap(value: datetime) -> bool:
-    """There, fold 0 gives the offset from before the clocks went forward (PEP 495)."""
+    """Whether no clock shows it. Fold 0 then has the offset from before the change (PEP 495)."""
     before, after = (value.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
     return before < after
 

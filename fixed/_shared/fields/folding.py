@@ -19,7 +19,7 @@ class Folding:
         return folded
 
     def fold(self, field: Field) -> Field:
-        """Where the folded name would no longer take a write, it gets the prefix that does."""
+        """Put `[*]` for each id. A write that this name would miss gets a prefix that takes it."""
         steps = self._steps(field.steps)
         if steps == field.steps:
             return field

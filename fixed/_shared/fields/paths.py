@@ -30,7 +30,7 @@ def spell(path: ValuePath, fold_positions: bool) -> str:
 
 
 def dotted(path: ValuePath) -> str:
-    """Such as `plan.steps[0].at`, or `slots["two words"]`."""
+    """Spell a path with its positions, such as `plan.steps[0].at` or `slots["two words"]`."""
     return spell(path, fold_positions=False)
 
 
@@ -46,7 +46,7 @@ def _step(match: re.Match[str]) -> Hashable:
 
 @functools.lru_cache(maxsize=1024)
 def steps_of(spelling: str) -> Steps:
-    """The reverse of `spell`."""
+    """Take a path or a pattern apart. It is the reverse of `spell`."""
     first, *rest = map(_step, _STEP.finditer(f".{spelling}"))
     return SENDS if first == OLD_SENDS else first, *rest
 
@@ -78,7 +78,7 @@ class ParsedPath(NamedTuple):
 
     @property
     def spellings(self) -> list[Steps]:
-        """A Send stands alone in a write and in a list in a checkpoint, and is one place."""
+        """The paths that mean this place. A Send is alone in a write, and else in a list."""
         if self.shape is not Shape.INTERNAL:
             return [self.channel + self.below, self.channel + self.content]
         alone = _after_positions(self.below)
@@ -108,12 +108,12 @@ def parse_path(path: ValuePath, source: str, setting: Setting = PLAIN) -> Parsed
 
 
 def may_hide_any_copy(unreadable: ValuePath, source: str) -> bool:
-    """A whole checkpoint may, and so may an internal channel, under whatever name."""
+    """Whether it is a whole checkpoint or an internal channel, where a copy can have any name."""
     return not unreadable or parse_path(unreadable, source).shape is Shape.INTERNAL
 
 
 def setting_of(found: Found | RawBytes, dicts: Container[Channel]) -> Setting:
-    """A write's keys are ids only if its channel's state is seen to be a dict.
+    """A value's setting, in which a write is by id only if its channel's state is a dict.
 
     In a write to a list, `{"flight": {"at": …}}` looks the same, and is one item.
     """

@@ -15,7 +15,7 @@ _NODE = re.compile(r'((?:[^:\[]|\[[^\]:"]*\])+):(.*)', re.DOTALL)
 
 
 class Likeness(IntEnum):
-    """Of a value's names, in a shape of its own, to a pattern such as `days[*].taxi.at`."""
+    """How far the names of a value in a write or a Send agree with `days[*].taxi.at`."""
 
     NONE = 0  # booked
     PERHAPS = 1  # flight.at, item.at, or no name at all
@@ -24,7 +24,7 @@ class Likeness(IntEnum):
 
 
 def _agree(steps: Steps, wanted: Steps) -> bool:
-    """As far as the shorter one goes."""
+    """Whether a path and a pattern agree, as far as the shorter one goes."""
     return all(other is ANY or one == other for one, other in zip(steps, wanted, strict=False))
 
 
@@ -43,7 +43,7 @@ class Pattern:
 
     @property
     def names_state(self) -> bool:
-        """If not, it is there to settle values that have a shape of their own."""
+        """Whether it names state. If not, it settles values that have a shape of their own."""
         return self.node != WRITES and not is_internal(self.steps[0])
 
     @property
@@ -66,7 +66,7 @@ class Pattern:
 
     @cached_property
     def _plain_steps(self) -> Steps:
-        """A Send is spelled with a position or without one, and so is an interrupt."""
+        """Its steps, without the position that a Send or an interrupt may be spelled with."""
         channel, *below = self.steps
         if is_internal(channel):
             return channel, *dropwhile(lambda step: type(step) is not str, below)
@@ -108,7 +108,7 @@ class Pattern:
         return any(len(way) >= len(self.steps) for way in self._ways_to(parsed))
 
     def takes_a_name_for_an_id(self, parsed: ParsedPath) -> bool:
-        """In a write to `trips`, `[*]` may have met an id, or the field of a single trip."""
+        """Whether its first `[*]` meets a key of a write, which may be an id or an item's field."""
         starts_with_any = self.steps[len(parsed.channel) :][:1] == (ANY,)
         return parsed.shape is Shape.WRITE and starts_with_any and bool(names_in(parsed.below[:1]))
 

@@ -11,7 +11,7 @@ from .patterns import Likeness, Pattern
 
 
 class Selection:
-    """`takes` is as generous as the audit. The migration goes by `fields` and `exceptions`."""
+    """Says what the options take. `takes` is the audit's generous rule, not the migration's."""
 
     def __init__(
         self, patterns: Iterable[str], excepted: Iterable[str], exact_positions: bool = False
@@ -41,7 +41,7 @@ class Selection:
         return pattern if self._exact_positions else pattern.at_any_position()
 
     def meet_channel(self, name: str) -> None:
-        """A channel whose own name has a colon wins over a node."""
+        """Read the patterns again, now that this channel is known. Its name wins over a node's."""
         if not self.has_prefixes:
             return
         channel = steps_of(name)
@@ -82,13 +82,13 @@ class Selection:
         return self._named_channels[name]
 
     def new_search(self, empty: set[bytes]) -> Search:
-        """`empty` is shared by the searches of one thread."""
+        """Make the search for one row. The searches of a thread share `empty`."""
         if self.never_seen:
             return NotingSearch(self)
         return Search(empty, self.names_channel if self.fields else None)
 
     def takes_text(self, path: ValuePath, source: str, setting: Setting) -> bool:
-        """Text goes by its path alone, because every tool call has its arguments as text."""
+        """Whether a --field names this very path. No Send counts: tool calls are text there."""
         parsed = self._parse(path, source, setting)
         if parsed.shape is Shape.INTERNAL or setting.sent_to:
             return False
@@ -96,7 +96,7 @@ class Selection:
         return is_named and not self.excepts(path, source, setting)
 
     def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
-        """An envelope hides the path below it, so the channel of a --field is enough."""
+        """Whether raw bytes here count. A --field's channel is enough: an envelope hides paths."""
         if self.excepts(path, source, setting):
             return False
         parsed = self._parse(path, source, setting)
@@ -168,7 +168,8 @@ class Selection:
                 self._seen_elsewhere_in_its_channel.add(pattern.text)
 
     def _unmatched(self) -> set[str]:
-        """A Send's `due` vouches for `plans[*].due`, unless `plan[*].due` suggests a typo."""
+        """The patterns that met nothing. A Send's `due` counts for `plans[*].due`, unless the
+        state's `plan[*].due` suggests a typo."""
         vouched_for = self._seen_by_last_name - self._seen_under_another_path
         vouched_for |= self._seen_in_its_writes - self._seen_elsewhere_in_its_channel
         return self.never_seen - vouched_for

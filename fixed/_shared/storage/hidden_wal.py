@@ -58,7 +58,7 @@ def _seems_hidden(path: Path, opened: _Open) -> bool:
 
 
 def _is_hidden(path: Path, opened: _Open) -> bool:
-    """Any application seems so for a moment, as it opens or closes the file."""
+    """Whether it seems hidden for longer than an application takes to open or close the file."""
     deadline = time.monotonic() + PATIENCE
     with suppress(OSError):  # a file system without locks, or a -shm that is not ours to read
         while _seems_hidden(path, opened):
@@ -94,7 +94,7 @@ def _as_sqlite_opened_it(path: Path) -> BinaryIO:
 
 
 def check_while_open(path: Path) -> None:
-    """A helper process would see our own connection's locks, and those would cover the others."""
+    """Refuse a hidden -wal, without a helper process: that would see our own locks too."""
     if sys.platform != "win32" and _is_hidden(path, _as_sqlite_opened_it):
         raise _refusal(path)
 

@@ -34,9 +34,10 @@ def say_that_we_wait(table: str) -> None:
 
 
 def lock_tables(connection: psycopg.Connection[Any]) -> None:
-    """A table that is rewritten, as by TRUNCATE or ALTER TABLE, looks empty to an older snapshot.
+    """Keep the tables from being rewritten, which would make them look empty to our snapshot.
 
-    So this comes before a transaction's first query, which takes the snapshot. It blocks no write.
+    TRUNCATE and ALTER TABLE do that. So this comes before a transaction's first query, which takes
+    the snapshot. It blocks no write.
     """
     for table in _TABLES:
         lock = f"LOCK TABLE {table} IN ACCESS SHARE MODE"
@@ -49,7 +50,7 @@ def lock_tables(connection: psycopg.Connection[Any]) -> None:
 
 
 def inline_sends(stored: str) -> list[Blob]:
-    """The oldest savers keep pending Sends in the checkpoint, as type and base64."""
+    """Decode the pending Sends that the oldest savers keep in a checkpoint, as type and base64."""
     try:
         return [(OLD_SENDS, kind, base64.b64decode(data)) for kind, data in json.loads(stored)]
     except (ValueError, TypeError):

@@ -38,7 +38,7 @@ _TLS = {
 
 
 def _hosts_and_ports(hosts: list[str]) -> dict[str, str]:
-    """SQLAlchemy takes `host=HOST:PORT`, also more than once."""
+    """Take apart SQLAlchemy's `host=HOST:PORT`, which may come more than once."""
     if not any(map(_HOST_AND_PORT.fullmatch, hosts)):
         return {"host": hosts[-1]} if hosts else {}
     names, _, ports = zip(*(host.partition(":") for host in hosts), strict=True)
@@ -100,7 +100,7 @@ def parse(address: str) -> tuple[str, str]:
 
 
 def without_passwords(address: str) -> str:
-    """For an address that `parse` takes. A URI stays as it was typed in all else."""
+    """Remove the passwords from an address that `parse` takes. The rest of a URI stays as typed."""
     defaults = psycopg.pq.Conninfo.get_defaults()
     secrets = {option.keyword.decode() for option in defaults if option.dispchar == b"*"}
     secrets |= {"scram_client_key", "scram_server_key"}

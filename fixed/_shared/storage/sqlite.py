@@ -37,7 +37,7 @@ class SQLiteSession:
             raise CommandError("it keeps values in a table of blobs, which SqliteSaver does not")
 
     def _view_old_layout_as_new(self) -> None:
-        """langgraph 0.1 has no namespaces, writes JSON or pickles, and at first no `writes`."""
+        """Show langgraph 0.1's tables as today's. They lack namespaces, types and maybe writes."""
         key = "thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id"
         kind = "CASE substr({}, 1, 1) WHEN x'80' THEN 'pickle' ELSE 'json' END AS type"
         writes = "main.writes"
@@ -108,7 +108,7 @@ def _open(uri: str, kind: type[S], stack: ExitStack) -> S:
 
 
 def _open_safely(path: Path, kind: type[S], stack: ExitStack, copy: bool) -> S:
-    """No one way of opening a WAL database is safe, so the files beside it decide."""
+    """Open it as the files beside it require, since no one way is safe for a WAL database."""
     locked = stack.enter_context(shared_lock(path))
     before = _stat(path, ("", "-wal", "-shm", "-journal"))
     sizes = {end: stat[0] for end, stat in before.items()}
@@ -141,7 +141,7 @@ def readable_file(given: str) -> Path:
 
 @contextmanager
 def open_read_only(given: str, kind: type[S], copy: bool) -> Iterator[S]:
-    """`copy` reads a temporary copy of a file that would otherwise be read in place, unlocked."""
+    """Open the file to read it. With `copy`, a temporary copy replaces a read without a lock."""
     try:
         with ExitStack() as stack:
             yield _open_safely(readable_file(given), kind, stack, copy)

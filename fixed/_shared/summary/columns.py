@@ -7,7 +7,7 @@ _positions = count()
 
 
 class Column(Enum):
-    """A subclass lists its columns from left to right."""
+    """A kind of value that the table counts. A subclass lists its columns from left to right."""
 
     def __init__(self, title: str, meaning: str, needs_a_look: bool = False) -> None:
         self.title, self.meaning, self.position = title, meaning, next(_positions)
@@ -17,7 +17,7 @@ class Column(Enum):
 
 
 class Unjudged(Column):
-    """It prevents exit status 0, until its thread has a zone or it is excepted."""
+    """What prevents exit status 0 until its thread has a zone, or until it is excepted."""
 
     UTC = (
         "unjudged UTC",

@@ -47,12 +47,13 @@ class Tally:
         self.json_wire = self.raw_bytes = 0
         self.unjudged: dict[Unjudged, Group] = {}
         self.lacks_a_promised_zone = False  # for a UTC value. That outweighs any suspect
+        self.new_log: str | None = None  # which an error names, if there is no summary to do so
         # What was left out
         self.not_read: Sequence[str] = ()
         self.finished_calls = self.threads_without_zone = 0
 
     def count_unreadable(self, place: StoredIn, path: ValuePath, problem: str) -> str:
-        """Return where it is."""
+        """Count a value that could not be read, and return where it is."""
         group = group_for(self.unreadable, problem)
         example = where(place, path) + (f", checkpoint {short(place.id)}" if place.id else "")
         if group.add(place.thread):

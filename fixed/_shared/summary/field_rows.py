@@ -74,7 +74,7 @@ class FieldRows:
         return self._rows.setdefault(folded, FieldRow()) if has_room else self.past_the_limit
 
     def _fold_again(self) -> None:
-        """Merged rows bring their keys together, which can show yet another dict of ids."""
+        """Merge the rows that now have one name, until their keys show no further dict of ids."""
         while True:
             unfolded, self._rows = self._rows, {}
             for one, row in unfolded.items():
@@ -84,7 +84,7 @@ class FieldRows:
                 return
 
     def by_name(self) -> dict[str, FieldRow]:
-        """A write and the state can have one name."""
+        """The rows by their names, merged where a write and the state have the same."""
         rows: dict[str, FieldRow] = {}
         for one, row in self._rows.items():
             rows.setdefault(one.name, FieldRow()).merge(row)

@@ -66,7 +66,7 @@ class Table:
         return _laid_out(rows, self._in_order())
 
     def legend(self, explain: Callable[[Column], Iterable[str]]) -> str:
-        """`explain` gives a column's lines."""
+        """Explain each column. `explain` gives the lines for a command's own columns."""
         width = max(len(column.title) for column in self.columns) + 2
         lines = []
         for column in self._in_order():
@@ -89,7 +89,7 @@ class Table:
 
 
 def _laid_out(rows: dict[str, FieldRow], columns: list[Column]) -> str:
-    """A name is never cut, since it may be pasted. One that is too long gets a line of its own."""
+    """Align the table. A long name gets a line of its own, since a cut one could not be pasted."""
     grid = [["threads", *(column.title for column in columns)]]
     for row in rows.values():
         numbers = [row.threads, *(row.cells[column] for column in columns)]

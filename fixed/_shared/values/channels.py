@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..layout import DELTA_SNAPSHOT, NEVER_RAW_BYTES, OLD_SENDS, callers_in
+from ..layout import NEVER_RAW_BYTES, OLD_SENDS, callers_in
 from ..storage.database import Unreadable
 from .search import Search, ValuePath, shared_setting
-from .wire import CORRUPT, OR_WRAPPED, Ext
+from .wire import CORRUPT, DELTA_SNAPSHOT, OR_WRAPPED, Ext
 
 # Channel, wire type, and the content or why there is none. The channel is None where a whole
 # checkpoint was unreadable.
@@ -17,7 +17,7 @@ SHAPE_ERRORS = (TypeError, ValueError, LookupError, AttributeError)
 
 
 def values_in(channel: str | None, kind: str | None, content: Any) -> list[Value]:
-    """Without a channel, the content is a whole checkpoint."""
+    """Split a row's content into channels. Without a channel, it is a whole checkpoint."""
     if channel is not None:
         return [(channel, kind, content)]
     if type(content) is not dict:
@@ -61,5 +61,5 @@ def search_values(values: Iterable[Value], source: str, namespace: str, search: 
 def raw_problems(
     channels: Iterable[str], is_named: Callable[[str], bool]
 ) -> list[tuple[ValuePath, str]]:
-    """A whole value of raw bytes is unreadable where a datetime, or a Send, is expected."""
+    """Call a channel unreadable if it is wholly raw bytes, and should hold a datetime or a Send."""
     return [((one,), _RAW) for one in channels if one in NEVER_RAW_BYTES or is_named(one)]

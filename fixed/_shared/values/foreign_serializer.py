@@ -42,7 +42,7 @@ def _is_wrapped(is_surely_a_trigger: str, kind: str, data: str) -> bool:
 
 
 def shows_in(database: Session, threads: list[str]) -> bool:
-    """In these threads, or else in any."""
+    """Whether such a serializer shows in these threads, or in any if none is given."""
     if not all(map(str.isprintable, threads)):  # such an id may be no text that a query can take
         threads = []
     where = f"thread_id IN ({', '.join(['{mark}'] * len(threads))})" if threads else "true"

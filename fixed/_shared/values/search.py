@@ -8,20 +8,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from ..layout import (
-    DELTA_SNAPSHOT,
-    INPUT,
-    LAST_OBJECT,
-    METHOD,
-    NUMPY,
-    OVERWRITE_CLASS,
-    POSITIONAL,
-    SEND_CLASS,
-    SEND_FIELDS,
-    is_overwrite_as_a_dict,
-)
+from ..layout import INPUT, OVERWRITE_CLASS, SEND_CLASS, SEND_FIELDS, is_overwrite_as_a_dict
 from ..storage.database import Unreadable
-from .wire import MAX_DEPTH, Ext, unpack
+from .wire import DELTA_SNAPSHOT, LAST_OBJECT, MAX_DEPTH, METHOD, NUMPY, POSITIONAL, Ext, unpack
 
 _REMEMBERED, _REMEMBERED_BYTES = 2000, 10_000
 _LONGEST_DATETIME = 5000  # bytes, with room for a zone key that is a file's path
@@ -261,7 +250,7 @@ class Search:
     def _envelope(
         self, envelope: dict[Any, Any], path: ValuePath, depth: int, packed: bool
     ) -> None:
-        """An object in the `json` wire type."""
+        """Search an object in the `json` wire type."""
         args, names = envelope.get("args"), envelope.get("id")
         if envelope.get("method") == "fromisoformat" and type(args) is list and args:
             self._datetime(args[0], names if type(names) is list else [], path, packed)

@@ -9,6 +9,8 @@ from ..storage.database import Unreadable
 from .cipher import decrypt
 
 MAX_DEPTH = 200
+# The msgpack extension codes of jsonplus.py. 0 to 5 hold (module, class, payload, ...).
+POSITIONAL, METHOD, LAST_OBJECT, NUMPY, DELTA_SNAPSHOT = 1, 3, 5, 6, 7
 _WIRE_TYPES = ("msgpack", "json", "null", "empty", "bytes", "bytearray")
 _END = 0x7A0E5F1C9B3D2468  # which no row ends in by chance
 _PACKED_END = ormsgpack.packb(_END)
@@ -35,7 +37,7 @@ def unpack(data: bytes, problem: str = "corrupt") -> Any:
 
 
 def _unpack_row(data: bytes) -> Any:
-    """ormsgpack ignores all that follows the first value, and nearly any byte can begin one."""
+    """Unpack a row that is exactly one value. ormsgpack alone would ignore whatever follows it."""
     content, after_it = unpack(b"".join((b"\x92", data, _PACKED_END)), CORRUPT)
     if after_it != _END:
         raise Unreadable(CORRUPT)
@@ -43,7 +45,7 @@ def _unpack_row(data: bytes) -> Any:
 
 
 def load(kind: str | None, data: bytes | None) -> Any:
-    """Plain containers, with `Ext` in place of objects."""
+    """Unpack a row of this wire type into plain containers, with `Ext` in place of objects."""
     if kind == "msgpack":
         return _unpack_row(data or b"")
     if kind == "null":  # as is each write that starts a node

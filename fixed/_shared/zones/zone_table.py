@@ -28,7 +28,7 @@ _NO_DATA = re.compile(r"[-+:\s]*|\(\d+ \w+\)|(```+|~~~+) ?\w*")
 
 
 def _one_spelling(thread: str) -> str:
-    """Some programs save an accent as a character of its own."""
+    """Normalise an id, since some programs save an accent as a character of its own."""
     return unicodedata.normalize("NFC", thread)
 
 
@@ -52,7 +52,7 @@ def _columns(cells: list[str]) -> tuple[int, int] | None:
 
 
 def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str], tuple[int, int]]:
-    """Its line number, its separator, its cells and our columns. Anything above it is a title."""
+    """Return the header's line number, separator and cells, and our columns. Skip any title."""
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -94,7 +94,7 @@ def _entries(lines: Iterator[str]) -> Iterator[tuple[int, str, str]]:
 
 
 def _with_known_zones(entries: Iterator[tuple[int, str, str]]) -> Iterator[tuple[int, str, str]]:
-    """With each zone's own key. Bad ones are refused together, so that one run shows them all."""
+    """Give each entry its zone's own key. Refuse bad zones together, so one run shows them all."""
     named = functools.cache(zone_named)
     causes: dict[str, str] = {}
     rows = Counter[str]()
@@ -119,7 +119,7 @@ def _listed(causes: dict[str, str], rows: Counter[str]) -> str:
 
 
 class ZoneTable:
-    """Kept in a temporary database, which spills to disk, and is gone once it is closed."""
+    """Each thread's zone, in a temporary database that is gone once it is closed."""
 
     def __init__(self, path: str) -> None:
         self._table = sqlite3.connect("")

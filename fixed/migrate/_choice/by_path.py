@@ -83,7 +83,7 @@ class ByPath:
         return _covers(fields, parsed)
 
     def _by_names(self, parsed: ParsedPath) -> Likeness:
-        """For `legs[1].at`, the name `at` is not enough: it does not tell which leg it is of."""
+        """How far its names agree with a --field. For `legs[1].at`, `at` does not tell the leg."""
         if self.everything_is_named:
             return Likeness.END
         return max(
@@ -94,7 +94,7 @@ class ByPath:
         )
 
     def _may_be_excepted(self, parsed: ParsedPath) -> bool:
-        """With `--except trips[*].flight.at`, a write of `{"at": …}` may be the flight's."""
+        """Whether an --except may mean it, as `trips[*].flight.at` may a write of `{"at": …}`."""
         exceptions = self._selection.exceptions
         if _likeness(exceptions, parsed) >= Likeness.END:
             return True

@@ -15,7 +15,7 @@ from .texts import Seen, Texts
 
 
 class ByValue:
-    """The thread is read again only if it has a value that its path does not decide."""
+    """Chooses by the path, and reads the thread's texts only if that leaves a value open."""
 
     def __init__(self, thread: Thread, zone: ZoneInfo | None, by_path: ByPath) -> None:
         self._thread, self._zone, self._by_path = thread, zone, by_path
@@ -68,7 +68,7 @@ class ByValue:
         return self._may_have_moved(found) and texts.was_named(found)
 
     def _may_have_moved(self, found: Found) -> bool:
-        """No run moves +09:00 in New York, unless it has a key that --replace-zone can name."""
+        """Whether a run could have moved it. None moves +09:00 in New York, unless it has a key."""
         if self._zone is None or found.key:
             return True
         return fit_of(found.text, self._zone) is not Standing.OTHER_OFFSET
@@ -116,7 +116,7 @@ class ByValue:
         )
 
     def _may_have_been_passed_in(self, row: Row, found: Found, path: PathChoice) -> bool:
-        """A subgraph's `when` may be its caller's `due`, unless the caller's `when` is equal."""
+        """Whether a subgraph's `when` may be its caller's `due`, and not the caller's `when`."""
         if not path.parsed.setting.callers or not self._by_path.follows_copies:
             return False
         if self._texts.is_other_in_a_caller(row, path.parsed, found):

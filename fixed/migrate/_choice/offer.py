@@ -31,7 +31,7 @@ def _means_state_too(parsed: ParsedPath, selection: Selection) -> bool:
 
 
 def _pattern(prefix: str | None, channel: object, below: Steps, parsed: ParsedPath) -> str:
-    """With `[*]` for each key that looks like an id, so that one pattern serves all threads."""
+    """Spell it with `[*]` for each key that looks like an id, so that it serves all threads."""
     start = f"{prefix}:" if prefix else ""
     steps = [ANY if _is_an_id(one, n == len(below)) else one for n, one in enumerate(below, 1)]
     general = start + spell((channel, *steps), fold_positions=True)

@@ -13,12 +13,12 @@ from .._storage.rows import Rows, Threads
 
 
 def _vital_exceptions(selection: Selection) -> list[str]:
-    """A typo in one would change what it was meant to protect."""
+    """The exceptions on state. A typo in one would change what it was meant to protect."""
     return [one.text for one in selection.exceptions if one.names_state]
 
 
 def typo(selection: Selection, tally: Tally) -> str | None:
-    """By the rows that have been read so far."""
+    """The error for a pattern that no row has matched so far, if there is one."""
     vital = _vital_exceptions(selection)
     if idle := [one.text for one in selection.idle_exceptions() if one.text in vital]:
         return (
@@ -42,7 +42,7 @@ def has_no_typo(selection: Selection, threads: list[str], rows: Rows) -> bool:
 
 
 def warn_of_unknown_zones(replaced_keys: list[str]) -> None:
-    """It is no error, because a stored key can be unknown too."""
+    """Warn of a --replace-zone that is no zone. It is no error: a stored key can be unknown too."""
     for key in replaced_keys:
         try:
             zone_named(key, "--replace-zone")

@@ -30,7 +30,7 @@ class Earliest(Index[K, int]):
             self.put(key, number)
 
     def of(self, key: K) -> float:
-        """Infinity if it never did."""
+        """That number, or infinity if the key never came up."""
         return self.get(key) or math.inf
 
 

@@ -122,7 +122,7 @@ def _printed(line: dict[str, Any]) -> Entry | None:
 
 
 def writer_of(line: str) -> Literal["--log", "--json"] | None:
-    """The two differ from their third character on. None for a line that is too short to tell."""
+    """Tell by its third character which option wrote a line. None if it is too short."""
     third = line.strip(_BLANK)[2:3]
     if not third:
         return None
@@ -136,7 +136,7 @@ def _is_torn(line: str, error: json.JSONDecodeError) -> bool:
 
 
 def parse(line: str) -> Entry | Note | None:
-    """None for a line that names no change. A refusal's message follows "line N"."""
+    """Read one line, or return None if it names no change. A refusal's message follows "line N"."""
     has_zeros = "\0" in line
     line = line.strip(_BLANK)
     if not line and has_zeros:

@@ -16,7 +16,7 @@ _AT_ONCE = 1000  # records
 
 
 class LogReader:
-    """The whole file is read first, so that one that is no log is refused before any change."""
+    """Reads the whole file first, so that one that is no log is refused before any change."""
 
     def __init__(self, path: str) -> None:
         self.torn_lines = 0
@@ -68,7 +68,7 @@ class LogReader:
                 yield Entry._make(one) if len(one) == len(Entry._fields) else Note._make(one)
 
     def records(self, thread: str) -> Iterator[Entry | Note]:
-        """In the order of the file."""
+        """One thread's records, in the order of the file."""
         return self._select("WHERE thread = ? ORDER BY rowid", ascii(thread))
 
     def all_entries(self) -> Iterator[Entry]:

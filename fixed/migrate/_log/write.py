@@ -78,7 +78,7 @@ def _check_is_a_log(file: BinaryIO) -> None:
 
 
 class LogWriter:
-    """Without a given file, it makes a new one in the current folder for the first change."""
+    """Appends to the given file, or to a new one that it makes for the first change."""
 
     def __init__(self, given: str | None, database: str) -> None:
         self.name, self._is_given, self._database = given, given is not None, database

@@ -7,13 +7,8 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
+from ..._shared.storage import postgres
 from ..._shared.storage.database import CommandError, Session, text
-from ..._shared.storage.postgres import (
-    PostgreSQLSession,
-    inline_sends,
-    lock_tables,
-    say_that_we_wait,
-)
 from .rows import CHANGED_MEANWHILE, Conflict, Row, Threads, identity_of
 
 _KEYS = {
@@ -80,7 +75,7 @@ class PostgreSQLRows:
     """It takes over the session's connection, which stays read-only unless `write` is set."""
 
     def __init__(self, database: Session, write: bool) -> None:
-        assert isinstance(database, PostgreSQLSession)
+        assert isinstance(database, postgres.PostgreSQLSession)
         self._connection, self._encoding = database.connection, database.encoding
         schemas = database.rows("SELECT unnest(current_schemas(false))::text", [])
         self._schemas = sql.SQL(", ").join(sql.Identifier(name) for (name,) in schemas)
@@ -97,14 +92,14 @@ class PostgreSQLRows:
             self._wait_until_writable()  # a role that cannot update learns so before any work
 
     def _wait_until_writable(self) -> None:
-        """We hold no lock meanwhile, so nobody waits for us in turn."""
+        """Wait until both tables take an update. We hold no lock, so nobody waits for us."""
         for table in _WRITABLE:
             no_change = f"UPDATE {table} SET blob = blob WHERE false"
             try:
                 with self._writing(_GIVE_WAY_AFTER):
                     self._connection.execute(no_change)
             except Conflict:
-                say_that_we_wait(table)
+                postgres.say_that_we_wait(table)
                 with self._writing():
                     self._connection.execute(no_change)
 
@@ -151,7 +146,7 @@ class PostgreSQLRows:
         return f"(SELECT {', '.join([*typed, *more])} FROM {rows}) given", same_key
 
     def _heavy(self, table: str, key: Sequence[Any]) -> bytes:
-        """In the snapshot in which its row was read."""
+        """Fetch a large value, in the snapshot in which its row was read."""
         value = "blob" if table in _WRITABLE else _PRIMITIVES
         given, same_key = self._given(table)
         query = f"SELECT {value} FROM {table} stored, {given} WHERE {same_key}"
@@ -167,7 +162,7 @@ class PostgreSQLRows:
             where, values = f"WHERE thread_id {threads[0]} %s", [threads[1]]
         # A named cursor is server-side.
         with self._transaction(), self._connection.cursor("migrate", binary=True) as cursor:
-            lock_tables(self._connection)
+            postgres.lock_tables(self._connection)
             cursor.execute(_SELECT.format(encoding=self._encoding, where=where), values)
             while records := cursor.fetchmany(_AT_ONCE):
                 for record in records:
@@ -186,7 +181,7 @@ class PostgreSQLRows:
         place = table, key if table in _WRITABLE else (), thread, thread, text(namespace), id_
         yield Row(*place, channel, kind, data)
         if sends:
-            yield from (Row(*place, *one) for one in inline_sends(sends))
+            yield from (Row(*place, *one) for one in postgres.inline_sends(sends))
 
     def shared_keys(self) -> Iterator[tuple[str, ...]]:
         with self._connection.cursor("shared_keys") as cursor:
@@ -195,7 +190,7 @@ class PostgreSQLRows:
                 yield tuple(map(text, record))
 
     def _update(self, table: str, changes: list[tuple[Row, bytes]]) -> None:
-        """A row is its primary key, and what was read there. Its place and its xmin can move."""
+        """Replace rows by their primary key and old bytes. A row's place and xmin can change."""
         given, same_key = self._given(table, "its_channel", "its_type", "old_blob", "new_blob")
         query = (
             f"UPDATE {table} stored SET blob = new_blob FROM {given} WHERE {same_key} "

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
     @property
     def is_replaceable(self) -> bool:
-        """LangGraph stores a task's next interrupt, answer or error in place of the last one."""
+        """Whether LangGraph may store a task's next interrupt, answer or error in its place."""
         return self.source == "write" and str(self.key[-1]).startswith("-")
 
 

@@ -47,7 +47,7 @@ class Writable(SQLiteSession):
         super().__init__(connection)
 
     def check_file(self) -> None:
-        """SQLite goes on writing to a file that has lost its name, or has gained a second -wal."""
+        """Stop if the file has lost its name, has gained a second -wal, or could not take ours."""
         if not (self._path.exists() and os.path.samestat(self._path.stat(), self._file)):
             raise CommandError(f"{self._path} was replaced or removed meanwhile. Run again")
         hidden_wal.check_while_open(self._path)
@@ -125,9 +125,9 @@ class SQLiteRows:
 
 
 def _check_owner(path: Path) -> None:
-    """SQLite's -wal and -shm get the file's mode, and belong to whoever makes them.
+    """Refuse another user's file, whose owner could not write the -wal and -shm that we make.
 
-    Only root hands them to the file's owner, who cannot write without them.
+    Those get the file's mode, and belong to whoever makes them. Only root hands them to the owner.
     """
     status = path.stat()
     if sys.platform != "win32" and os.geteuid() not in (0, status.st_uid):

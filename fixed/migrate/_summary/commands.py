@@ -39,7 +39,7 @@ def _unprintable(character: str) -> str:
 
 
 def shell_word(text: str) -> str:
-    """For a POSIX shell, on one line, and without a character that a terminal would act on."""
+    """Quote it for a POSIX shell, on one line, with no character that a terminal would act on."""
     parts = [
         shlex.quote("".join(run)) if is_printable else "".join(map(_unprintable, run))
         for is_printable, run in groupby(text, str.isprintable)

@@ -57,7 +57,7 @@ def after_a_write(commands: NextCommands, log: str | None) -> list[str]:
 
 
 def preview_again(commands: NextCommands, log: str | None, policies: str | None) -> str:
-    """It keeps --log, so that the next write goes to the same file."""
+    """Lead to the next preview. That keeps the log, so the next write goes to the same file."""
     title = "To preview all threads:" if commands.args.thread else "To preview the rest:"
     command = commands.like_this_one(thread=[], write=False, log=log)
     return "\n".join(filter(None, [title, command, policies]))

@@ -33,7 +33,7 @@ def _shown(stored: Stored) -> str:
 
 
 def _example(found: Found, new: Stored | None, zone: ZoneInfo | None) -> str:
-    """A migration shows the thread's zone apart, and an undo has none."""
+    """Show a value and what becomes of it. A migration adds the thread's zone."""
     text = _shown(found.stored)
     if new and (new[0] != found.text or not zone):
         text += f" -> {_shown(new[:1] if zone else new)}"

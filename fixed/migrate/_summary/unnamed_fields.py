@@ -56,7 +56,7 @@ class UnnamedFields:
         self._rows.of(field).marks.add(_mark(value, zone))
 
     def done_test(self, *, changed_only_outside_the_state: bool) -> DoneTest:
-        """It excepts each harmless field, so that it also finds one that nobody has thought of.
+        """Except each harmless field, so that the test also finds one that nobody thought of.
 
         Where that would hide a named or an open field, it names those instead. So it does after a
         write that changed no state: a `Send` or a write can pass for a copy of an excepted value.
