@@ -6,11 +6,13 @@ import shlex
 from datetime import UTC, timedelta
 
 import pytest
-from audit_helpers import store
+from audit_helpers import store, store_channels
 from helpers import NEW_YORK, commands_in, thread
 from langgraph.types import Send
 from paused_app import App, offered
 from test_migrate_choice import FITS, A
+
+from fixed._shared.summary import field_rows
 
 ZONE = ("--zone", NEW_YORK.key)
 IMAGE = b"\x89PNG"
@@ -70,6 +72,17 @@ def test_nor_one_that_only_looks_like_a_copy_of_an_excepted_field(
     text = migrate(db.address, *ZONE, "--field", field, "--write", "--log", log)[1]
     assert migrate(db.address, *printed_test(text))[0] == 0
     assert on_the_backup(printed_test(text)) == 1
+
+
+@pytest.mark.parametrize("most_fields", [2000, 1], ids=["in the table", "past its limit"])
+def test_a_forgotten_field_fails_it_also_beside_such_an_overlap(
+    db, migrate, monkeypatch, most_fields
+):
+    monkeypatch.setattr(field_rows, "MOST_FIELDS", most_fields)
+    store_channels(db, {"legs": [{"at": FITS}, {"at": LATER}], "when": A})
+    status, text, _ = migrate(db.address, *ZONE, "--field", "legs[1].at", "--write")
+    assert status == 0
+    assert migrate(db.address, *printed_test(text))[0] == 1
 
 
 def test_the_question_says_if_a_field_is_partly_named(db, migrate):

@@ -176,7 +176,10 @@ def test_a_program_that_keeps_the_pending_byte_gets_no_commit(
     assert not any(has_a_zone_by_thread(on_the_host).values())
 
 
-def test_a_file_with_a_rollback_journal_is_written_as_sqlite_locks_it(on_the_host, migrate):
+def test_a_file_with_a_rollback_journal_is_written_as_sqlite_locks_it(
+    on_the_host, migrate, monkeypatch
+):
+    monkeypatch.setattr(hidden_wal, "lock_patiently", lambda *_: pytest.fail("it is SQLite's byte"))
     copy = shutil.copy(on_the_host, on_the_host.with_name("copy"))
     with closing(sqlite3.connect(copy)) as connection:
         connection.execute("PRAGMA journal_mode=DELETE")
@@ -201,3 +204,8 @@ sys.exit(cli.main())"""
     assert "in the -wal beside it" in done.stderr
     assert 0 < changed < THREADS
     assert f"of {changed} threads" in done.stdout
+
+
+def test_a_calling_program_may_have_the_file_open_for_reading(on_the_host, migrate):
+    with on_the_host.open("rb"):
+        assert migrate(on_the_host, *WRITE)[0] == 0

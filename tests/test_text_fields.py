@@ -6,10 +6,11 @@ import sys
 from datetime import timedelta
 
 import pytest
-from audit_helpers import MORNING, rows, store
+from audit_helpers import MORNING, rows, store, store_channels
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, commands_in, examples, facets, table_in, thread
 from langchain_core.messages import AIMessage
+from langgraph.types import Send
 from paused_app import App
 from pydantic import AwareDatetime, BaseModel
 
@@ -110,6 +111,7 @@ def test_only_the_path_decides(db, listed):
     assert listed("--field", "bookings[*].at") == {"bookings.a.at", "bookings.b.at"}
     assert listed("--field", "sub:when") == {"when"}
     assert listed("--field", "book:due", "--field", "__pregel_tasks") == set()
+    assert listed("--field", "__interrupt__") == set()
     assert listed("--field", "trips[*]", "--except", "trips[*].note") == {"trips[0].at"}
 
 
@@ -122,6 +124,19 @@ def test_it_is_found_in_an_object_that_another_channel_holds_too(db, listed):
     messages = [AIMessage("", id="1", additional_kwargs={"at": TEXT})]
     App({"appointment": messages, "trips": messages}).pause(db.saver)
     assert listed("--field", "trips") == {"trips[0].additional_kwargs.at"}
+
+
+def test_also_in_a_thread_where_the_other_channel_comes_first(db, listed):
+    messages = [AIMessage("", id="1", additional_kwargs={"at": TEXT})]
+    store_channels(db, {"trips": []}, "0")
+    store_channels(db, {"appointment": messages, "trips": messages})
+    assert listed("--field", "trips") == {"trips[0].additional_kwargs.at"}
+
+
+def test_it_is_found_in_a_graphs_input_but_not_in_a_send_that_the_state_holds(db, audit):
+    store(db, [TEXT, Send("book", TEXT)])
+    lines = audit(db.address, "--field", "value", "--history", "--json")[1]
+    assert {one["path"] for one in lines} == {"__start__.value[0]", "value[0]"}
 
 
 def test_only_text_that_is_wholly_a_datetime_with_an_offset_counts(db, listed):
@@ -140,6 +155,9 @@ def test_utc_text_needs_a_zone_as_a_utc_value_does(db, audit, migrate, tmp_path)
         assert (status, list(table_in(text))) == (2, ["value"])
         assert "done when" not in text
         assert run(db.address, "--field", "value", "--zone", "Europe/London")[0] == 1
+    store(db, MORNING, "listed")  # beside a suspect, the status stays as it was without the text
+    for run in (audit, migrate):
+        assert run(db.address, "--field", "value", "--zones", table)[0] == 1
 
 
 def test_no_summary_says_that_the_guard_finds_it(db, audit, migrate):

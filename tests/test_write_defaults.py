@@ -147,6 +147,23 @@ def test_the_databases_own_files_are_no_log(db, migrate, end, way):
     assert "the database's own" in error
 
 
+@sqlite_only
+def test_nor_is_another_name_for_one_of_them(db, migrate):
+    store(db, MORNING)
+    os.link(f"{db.address}-wal", "hard link")
+    for log in ("hard link", f"{db.address}-JOURNAL"):
+        assert "the database's own" in migrate(db.address, *WRITE, "--log", log)[2]
+
+
+@sqlite_only
+def test_a_given_log_outlives_a_run_that_changes_nothing(db, migrate, log):
+    store(db, MORNING)
+    migrate(db.address, *WRITE, "--log", log)
+    lines = log.read_text()
+    migrate(db.address, *WRITE, "--log", log)
+    assert log.read_text() == lines
+
+
 def test_a_value_that_the_new_bytes_would_not_hold_is_not_changed(db, migrate, monkeypatch):
     """As after an extension has been taught to the search, but not to the rewriting."""
     extension, stock = Search._extension, db.saver.serde.dumps_typed
