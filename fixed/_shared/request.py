@@ -31,6 +31,6 @@ class Request(NamedTuple):
     def standing(self, found: Found, zone: ZoneInfo) -> Standing:
         """Decide it for both commands. Only --field says that UTC is a time on a clock."""
         fit = fit_of(found.text, zone)
-        if fit is Standing.DISPUTED or found.value.utcoffset() or self.selection.fields:
+        if self.selection.fields or found.value.utcoffset() or fit is Standing.DISPUTED:
             return fit
         return Standing.FITS_IN_UTC if fit is Standing.FITS else Standing.IN_UTC

@@ -74,7 +74,8 @@ class Index(Generic[K, T]):
 
 class KeySet(Index[K, bool]):
     def add(self, key: K) -> None:
-        self.put(key, True)
+        if key not in self._recent:
+            self.put(key, True)
 
     def __contains__(self, key: K) -> bool:
-        return self.get(key) is not None
+        return key in self._recent or bool(self._older and self.get(key))

@@ -44,6 +44,7 @@ class Report(Tally):
         self._request, self.as_json = request, as_json
         self.selection, self.zone = request.selection, request.zone
         self.triage = Triage()
+        self._without_a_zone = Kind.NO_ZONE if request.has_zones else Kind.SUSPECT
         self._table = Table()
         self._thread: str | None = None
         self._dicts: set[Channel] = set()  # whose state is a dict, in this thread
@@ -128,7 +129,7 @@ class Report(Tally):
 
     def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         self.remaining += 1
-        kind = Kind.NO_ZONE if self._request.has_zones else Kind.SUSPECT
+        kind = self._without_a_zone
         if self.zone:
             standing = self._request.standing(found, self.zone)
             self.triage.add(standing, found.text, self.zone)

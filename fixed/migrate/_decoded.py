@@ -34,10 +34,6 @@ class Decoded:
     opened: Opened | None = None
 
     @property
-    def values(self) -> list[Found | RawBytes]:
-        return [*self.found, *self.texts, *self.raw_bytes]
-
-    @property
     def weight(self) -> int:
         return self.row.weight + OVERHEAD * (
             len(self.found) + len(self.texts) + len(self.raw_bytes)
@@ -81,7 +77,7 @@ class Thread:
             return
         decoded = decode(row, search)
         self.dicts.update(search.dicts)
-        values = decoded.values
+        values: list[Found | RawBytes] = [*decoded.found, *decoded.texts, *decoded.raw_bytes]
         for value in values:
             self.field_names.note(value, search.source)
         if values or decoded.problems or decoded.raw_channels:

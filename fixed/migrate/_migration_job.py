@@ -88,7 +88,8 @@ class MigrationJob(BatchJob):
         row, tally = plan.decoded.row, self.tally
         zone = self._zone_for(row.thread)
         self._summary.add(plan, zone)
-        tally.json_wire += sum(found.json_wire for found in plan.decoded.found)
+        for found in plan.decoded.found:
+            tally.json_wire += found.json_wire
         for value, outcome, field in plan.told:
             if isinstance(outcome, Change):
                 self._changed_the_state = self._changed_the_state or _is_in_the_state(row, value)

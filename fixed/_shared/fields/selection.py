@@ -111,7 +111,7 @@ class Selection:
         return any(is_excepted(parsed, one) for one in self.exceptions)
 
     def takes(self, path: ValuePath, source: str, setting: Setting) -> bool:
-        if self.excepts(path, source, setting):
+        if self.exceptions and self.excepts(path, source, setting):
             return False
         if not self.fields:
             return True

@@ -204,12 +204,12 @@ class Search:
 
     def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:
         is_input = path == (INPUT,)
+        visited = _VISITED_FOR_TEXT if is_input else self._visited
         for key, item in fields.items():
-            if is_input:
-                self.enter_channel(key)
             # An empty container holds nothing, and a message has several.
-            if type(item) in self._visited and item:
+            if type(item) in visited and item:
                 if is_input:
+                    self.enter_channel(key)
                     self.setting = self.setting.of_write(item)
                 packed = key == "instant" and _is_packed(fields)
                 self.visit(item, (*path, key), depth, packed)

@@ -22,6 +22,8 @@ from .by_path import ByPath, Choice
 from .by_value import ByValue
 from .offer import pattern_that_settles
 
+_IN_UTC = (Standing.FITS_IN_UTC, Standing.IN_UTC)
+
 
 @functools.lru_cache(maxsize=1024)  # one value recurs in each checkpoint of its thread
 def _in_zone(stored: Stored, zone: ZoneInfo, fits: bool, drifted: Policy | None) -> Change | Left:
@@ -60,7 +62,8 @@ class MigrationPlanner:
             for path, problem in decoded.unreadable(self._selection.names_channel)
             if not self._is_orphan and may_lie_in(path, decoded.row.source, decoded.setting, copies)
         ]
-        return plan(self._thread, decoded, outcomes, problems, self._texts_and_bytes(decoded))
+        others = self._texts_and_bytes(decoded) if decoded.texts or decoded.raw_bytes else ()
+        return plan(self._thread, decoded, outcomes, problems, others)
 
     def _texts_and_bytes(self, decoded: Decoded) -> Iterator[tuple[Found | RawBytes, Outcome]]:
         if not self._thread.checkpoints:  # no graph can read it
@@ -146,7 +149,7 @@ class MigrationPlanner:
             return Left(Why.BAD_KEY)
         if self._zone is None:
             return Left(Why.NO_ZONE)
-        if standing in (Standing.FITS_IN_UTC, Standing.IN_UTC):
+        if standing in _IN_UTC:
             return Left(Why.UTC)
         if standing is Standing.OTHER_OFFSET and found.key is None:
             return Left(Why.OTHER_OFFSET)
