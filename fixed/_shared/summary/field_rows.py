@@ -1,7 +1,6 @@
 """What is counted for each field. Fields that differ only in an id share a row."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import zip_longest
@@ -38,9 +37,6 @@ class FieldRow:
     @property
     def is_left_out(self) -> bool:
         return all(type(column) is LeftOut for column in self.cells)
-
-    def total(self, columns: Iterable[Column]) -> int:
-        return sum(self.cells[column] for column in columns)
 
     def add_thread(self, number: int) -> None:
         byte, bit = divmod(number, 8)
