@@ -115,6 +115,12 @@ def test_only_the_path_decides(db, listed):
     assert listed("--field", "trips[*]", "--except", "trips[*].note") == {"trips[0].at"}
 
 
+def test_it_is_found_in_a_pending_write_of_ids_and_text(db, listed):
+    write = {"bookings": {"b": TEXT}, "trips": {"at": TEXT}}
+    App({"bookings": {"a": None}, "trips": [None]}, write=write).pause(db.saver)
+    assert listed("--field", "bookings[*]", "--field", "trips[*]") == {"bookings.b"}
+
+
 def test_a_write_that_only_looks_like_a_dict_of_ids_is_not_at_the_path(db, listed):
     App({"trips": [{"at": None}]}, write={"trips": {"flight": {"at": TEXT}}}).pause(db.saver)
     assert listed("--field", "trips[*].at") == set()

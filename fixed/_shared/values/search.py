@@ -79,9 +79,12 @@ def overwrites(value: Any) -> bool:
 
 
 def _is_by_id(content: Any) -> bool:
-    """Whether it is a dict of nothing but datetimes, or of nothing but containers and objects."""
-    if type(content) is not dict or not _BRANCHES.issuperset(map(type, content.values())):
+    """Whether it is a dict of only datetimes, only text, or only containers and objects."""
+    if type(content) is not dict:
         return False
+    kinds = set(map(type, content.values()))
+    if not kinds <= _BRANCHES:
+        return kinds == {str}
     return len({type(one) is Ext and one.code == METHOD for one in content.values()}) == 1
 
 
