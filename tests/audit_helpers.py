@@ -20,7 +20,7 @@ from fixed.migrate import cli as migrate_cli
 from matrix.probes.support.paths import chain
 
 MORNING, REPEATED = degraded(helpers.MORNING), degraded(helpers.REPEATED)
-EVERY_FIELD = ("--except", "__error__")  # --write needs a choice, and this leaves out no value
+LOG_NAMED = "Logging each change to changes.jsonl, which --undo takes back.\n"
 
 
 class Database(NamedTuple):
@@ -156,6 +156,13 @@ def store_channels(db, values, name="1"):
     checkpoint = empty_checkpoint() | {"channel_values": values, "channel_versions": versions}
     config = {"configurable": {"thread_id": name, "checkpoint_ns": ""}}
     db.saver.put(config, checkpoint, {}, versions)
+
+
+def every_field(db):
+    """--write needs a choice that matches something. This one leaves out no datetime."""
+    stock = db._replace(saver=type(db.saver)(db.saver.conn))
+    store_channels(stock, {"__error__": [1]}, "spare")
+    return "--except", "__error__"
 
 
 def execute(db, *statements):

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -100,6 +101,16 @@ def examples(page, language="python"):
 
 def commands_in(summary):
     return re.findall(r"(?m)^    (.*(?:fixed.migrate|langgraph-dst-migrate) .*)", summary)
+
+
+def asked_about(summary):
+    return re.findall(r"(?m)^    (\S+)  ", summary.partition("Did you forget")[2])
+
+
+def ready_exceptions(summary):
+    """The options that it offers for raw bytes."""
+    found = re.findall(r"(--except \S*__bytes__:.*?) leaves out", summary)
+    return shlex.split(found[0]) if found else []
 
 
 def table_in(summary):

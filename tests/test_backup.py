@@ -113,7 +113,7 @@ def test_a_node_cache_needs_the_serializer_and_must_be_cleared(
 
     tomorrow(compiled(None), "old")
     preview = migrate(db.address, "--zone", NEW_YORK.key, "--field", "value")[1]
-    assert "graph.clear_cache()" in preview.partition(" --write")[0]
+    assert "graph.cache.clear()" in preview.partition(" --write")[0]
     assert f"`{step}`" in (ROOT / "docs/migration.md").read_text().partition("3. **Preview")[0]
 
     db.saver.serde = ZoneSerializer()

@@ -1,30 +1,25 @@
-"""The printed test for "done" fails until the migration is done, and then passes."""
+"""The printed test for "done" is the write's own command, and is never greener than the write."""
 
-import random
-import re
 import shlex
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
-from audit_helpers import store, store_channels
-from helpers import NEW_YORK, commands_in, thread
+from audit_helpers import sqlite_only, store, store_channels
+from helpers import NEW_YORK, asked_about, commands_in, thread
 from langgraph.types import Send
 from paused_app import App, offered
-from test_migrate_choice import FITS, A
+from test_migrate_choice import FITS, A, B
 
 from fixed._shared.summary import field_rows
+from fixed.serializer import ZoneSerializer
 
 ZONE = ("--zone", NEW_YORK.key)
-IMAGE = b"\x89PNG"
 LATER = FITS + timedelta(days=1)
 
 
 def printed_test(summary):
     return shlex.split(commands_in(summary.partition("done when")[2])[0])[2:]
-
-
-def asked_about(summary):
-    return re.findall(r"(?m)^    (\S+)  ", summary.partition("Did you forget")[2])
 
 
 @pytest.fixture
@@ -44,6 +39,64 @@ def on_the_backup(db, migrate, log):
     return run
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--field value --except value.x --drifted keep_wall --replace-zone UTC --thread 1",
+        "--except value.x",
+    ],
+)
+def test_it_has_every_choosing_option_and_says_what_stays(db, migrate, log, options):
+    store(db, {"due": FITS, "x": FITS})
+    text = migrate(db.address, *ZONE, *options.split(), "--write", "--log", log)[1]
+    assert printed_test(text) == [*ZONE, *options.split()]
+    assert "keep their fixed offsets" in text
+    status, text, _ = migrate(db.address, *printed_test(text))
+    assert (status, commands_in(text)) == (0, [])
+
+
+def test_it_fails_while_a_wrong_zone_is_left(db, migrate):
+    db.saver.serde, lima = ZoneSerializer(), ZoneInfo("America/Lima")
+    store(db, [datetime(2027, month, 10, 9, tzinfo=lima) for month in (1, 7)])
+    options = [*ZONE, "--field", "value", "--replace-zone", lima.key]
+    status, text, _ = migrate(db.address, *options, "--write")
+    assert (status, migrate(db.address, *printed_test(text))[0]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "later", [{"due": FITS.isoformat()}, {"forgotten": A}], ids=["text", "a drifted field"]
+)
+def test_it_fails_on_what_arrives_after_the_write(db, migrate, later):
+    store(db, {"due": FITS})
+    test = printed_test(migrate(db.address, *ZONE, "--field", "value.due", "--write")[1])
+    assert migrate(db.address, *test)[0] == 0
+    store(db, later, "2")
+    status, text, _ = migrate(db.address, *test)
+    assert status == 1
+    assert "No suspect remains" not in text
+
+
+@sqlite_only
+def test_it_stays_short_beside_many_keys(db, migrate):
+    tasks = {f"id{number}": {"due": FITS, "made": LATER} for number in range(19)}
+    store_channels(db, {"tasks": {f"day{number}": tasks for number in range(19)}})
+    text = migrate(db.address, *ZONE, "--field", "tasks[*][*].due", "--write")[1]
+    assert printed_test(text) == [*ZONE, "--field", "tasks[*][*].due"]
+    assert migrate(db.address, *printed_test(text))[0] == 0
+
+
+def test_a_preview_that_asks_exits_1_and_prints_itself(db, migrate):
+    store_channels(db, {"due": FITS, "when": A})
+    options = [*ZONE, "--field", "due"]
+    assert migrate(db.address, *options, "--write")[0] == 0
+    status, text, _ = migrate(db.address, *options)
+    assert (status, asked_about(text)) == (1, ["when"])
+    assert shlex.split(text.splitlines()[-1])[2:] == options
+    assert "--write" not in text
+    assert migrate(db.address, *options, "--except", "when")[0] == 0
+    assert migrate(db.address, *ZONE, "--except", "when")[0] == 0
+
+
 OVERLAPS = {
     "a position": (App({"legs": [{"at": FITS}, {"at": LATER}]}), "legs[1].at"),
     "a subgraph's": (App({"due": FITS}, passed={"due": LATER}), "sub:due"),
@@ -52,20 +105,17 @@ OVERLAPS = {
 }
 
 
-@pytest.mark.parametrize("run", ["the write", "a later preview"])
 @pytest.mark.parametrize(("app", "field"), OVERLAPS.values(), ids=OVERLAPS)
-def test_no_exception_hides_a_named_field(db, migrate, log, on_the_backup, app, field, run):
+def test_it_fails_on_the_backup(db, migrate, log, on_the_backup, app, field):
     app.pause(db.saver)
     status, text, _ = migrate(db.address, *ZONE, "--field", field, "--write", "--log", log)
-    if run == "a later preview":
-        status, text, _ = migrate(db.address, *ZONE, "--field", field)
     assert status == 0
     assert migrate(db.address, *printed_test(text))[0] == 0
     assert on_the_backup(printed_test(text)) == 1
 
 
 @pytest.mark.parametrize("field", ["book:at", "book:__pregel_tasks[*].arg.at"])
-def test_nor_one_that_only_looks_like_a_copy_of_an_excepted_field(
+def test_also_for_a_send_that_looks_like_a_copy_of_an_unnamed_field(
     db, migrate, log, on_the_backup, field
 ):
     App({"when": FITS}, sent={"book": {"at": FITS}}).pause(db.saver)
@@ -75,9 +125,7 @@ def test_nor_one_that_only_looks_like_a_copy_of_an_excepted_field(
 
 
 @pytest.mark.parametrize("most_fields", [2000, 1], ids=["in the table", "past its limit"])
-def test_a_forgotten_field_fails_it_also_beside_such_an_overlap(
-    db, migrate, monkeypatch, most_fields
-):
+def test_a_forgotten_field_fails_it_however_many_there_are(db, migrate, monkeypatch, most_fields):
     monkeypatch.setattr(field_rows, "MOST_FIELDS", most_fields)
     store_channels(db, {"legs": [{"at": FITS}, {"at": LATER}], "when": A})
     status, text, _ = migrate(db.address, *ZONE, "--field", "legs[1].at", "--write")
@@ -85,16 +133,62 @@ def test_a_forgotten_field_fails_it_also_beside_such_an_overlap(
     assert migrate(db.address, *printed_test(text))[0] == 1
 
 
-def test_the_question_says_if_a_field_is_partly_named(db, migrate):
-    App({"legs": [{"at": A}, {"at": FITS}]}).pause(db.saver)
-    text = migrate(db.address, *ZONE, "--field", "legs[1].at", "--write")[1]
-    assert "legs[*].at  has drifted. Part of it is named" in text
-    assert migrate(db.address, *printed_test(text))[0] == 1
-    assert migrate(db.address, *printed_test(text), "--except", "legs[0].at")[0] == 0
+PARTLY_NAMED = {
+    "a position": (App({"legs": [{"at": A}, {"at": FITS}]}), "legs[1].at", "legs[*].at"),
+    "a prefix": (App({"when": A}, passed={"when": FITS}), "sub:when", "when"),
+    "an inner graph": (
+        App({"due": None}, passed={"when": A}, passed_on={"when": FITS}),
+        "inner:when",
+        "sub:when",
+    ),
+    "an item": (App({"legs": [A, {"at": FITS}]}), "legs[*].at", "legs[*]"),
+}
+
+
+@pytest.mark.parametrize(("app", "field", "rest"), PARTLY_NAMED.values(), ids=PARTLY_NAMED)
+def test_the_rest_of_a_partly_named_field_is_only_mentioned(db, migrate, app, field, rest):
+    app.pause(db.saver)
+    written = migrate(db.address, *ZONE, "--field", field, "--write")[1]
+    status, text, _ = migrate(db.address, *printed_test(written))
+    assert (status, asked_about(text)) == (0, [])
+    assert f"  {rest}  has drifted" in text.partition("only a part")[2]
+
+
+@pytest.mark.parametrize(
+    ("threads", "field", "other"),
+    [
+        ([App({"due": FITS, "team:due": A})], "due", "team:due"),
+        (
+            [
+                App({"due": None}, passed={"when": A}),
+                App({"due": None}, sent={"b": {"when": FITS}}),
+            ],
+            "b:when",
+            "sub:when",
+        ),
+    ],
+    ids=["a channel with a colon", "another node"],
+)
+def test_a_field_that_only_resembles_a_named_one_is_asked_about(db, migrate, threads, field, other):
+    for name, app in enumerate(threads):
+        app.pause(db.saver, str(name))
+    test = printed_test(migrate(db.address, *ZONE, "--field", field, "--write")[1])
+    assert asked_about(migrate(db.address, *test)[1]) == [other]
+    assert migrate(db.address, *test, "--except", other)[0] == 0
+
+
+def test_no_question_invites_an_answer_that_would_swallow_another(db, migrate):
+    App({"due": A, "when": B}, passed={"when": A}).pause(db.saver)
+    text = migrate(db.address, *ZONE, "--field", "due")[1]
+    assert (offered(text, "--field"), asked_about(text)) == (["--field", "sub:when"], [])
+    App({"due": FITS, "when": B}, passed={"when": A}).pause(db.saver, "2")
+    text = migrate(db.address, *ZONE, "--field", "due", "--thread", "2")[1]
+    assert "    when  has drifted. To name sub:when, give this to neither\n" in text
+    assert "    sub:when  has drifted\n" in text
 
 
 @pytest.mark.parametrize("given", [[], ["--except", "book:__pregel_tasks.arg.when"]], ids=str)
-def test_nor_a_copy_of_one(db, migrate, log, given):
+def test_a_copy_that_is_stored_later_fails_it(db, migrate, log, given):
     App({"due": FITS}, sent={"book": {"when": FITS}}).pause(db.saver, "1")
     App({"due": FITS, "when": LATER}, sent={"book": {"when": LATER}}).pause(db.saver, "2")
     text = migrate(db.address, *ZONE, "--field", "due", *given, "--write", "--log", log)[1]
@@ -122,78 +216,8 @@ def test_a_copy_that_was_excepted_is_not_asked_about_again(db, migrate):
     assert asked_about(migrate(db.address, *ZONE, "--field", "due", *exceptions)[1]) == []
 
 
-def test_raw_bytes_are_excepted_only_outside_the_named_channels(db, migrate):
-    App({"appointment": {"due": FITS, "scan": IMAGE}, "invoice": IMAGE}).pause(db.saver)
+def test_raw_bytes_in_a_named_channel_keep_it_from_passing(db, migrate):
+    App({"appointment": {"due": FITS, "scan": b"PNG"}, "invoice": b"PNG"}).pause(db.saver)
     status, text, _ = migrate(db.address, *ZONE, "--field", "appointment.due", "--write")
-    assert (status, printed_test(text)) == (2, [*ZONE, "--except", "invoice"])
-    assert migrate(db.address, *printed_test(text))[0] == 2
-    assert migrate(db.address, *printed_test(text), "--except", "appointment.scan")[0] == 0
-
-
-FIELDS = [
-    "due",
-    "legs[1].at",
-    "legs[*].at",
-    "bookings[*].due",
-    "sub:due",
-    "sub:when",
-    "trips[*].at",
-]
-
-
-def random_app(rng, name):
-    def time():
-        value = rng.choice([FITS, FITS, FITS, A]) + timedelta(minutes=rng.randrange(40))
-        is_in_utc = name == "2" or rng.random() < 0.1
-        return value.replace(tzinfo=UTC) if is_in_utc else value
-
-    def item():
-        return {"at": time(), "made": time()} | ({"scan": IMAGE} if rng.random() < 0.2 else {})
-
-    def bookings(most):
-        return {f"JOB-{rng.randrange(999)}": {"due": time(), "made": time()} for _ in range(most)}
-
-    def sometimes(value):
-        return value if rng.random() < 0.5 else None
-
-    state = {"due": time(), "when": time(), "invoice": sometimes(IMAGE), "trips": [item()]}
-    state |= {"legs": [item(), item()], "bookings": bookings(rng.choice([1, 12]))}
-    if name == "unlisted":
-        return App({"when": time(), "appointment": {"at": time()}, "invoice": IMAGE})
-    return App(
-        state,
-        write=sometimes({"trips": item(), "bookings": bookings(1)}),
-        sent=sometimes({"book": {"when": rng.choice([state["due"], time()]), "scan": IMAGE}}) or {},
-        asked=sometimes({"at": rng.choice([state["due"], state["when"]])}),
-        passed={"due": rng.choice([state["due"], time()]), "when": time(), "invoice": IMAGE},
-    )
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_it_fails_on_the_backup_and_passes_once_each_question_is_answered(
-    db, migrate, zones, log, on_the_backup, seed
-):
-    rng = random.Random(seed)
-    for name in ("1", "2", "unlisted"):
-        random_app(rng, name).pause(db.saver, name)
-    options = [f"--field={one}" for one in rng.sample(FIELDS, rng.randint(1, 3))]
-    tests_after_a_change = []
-    for _ in range(6):
-        write = [*zones, *options, "--drifted", "keep_wall", "--write", "--log", log]
-        status, text, _ = migrate(db.address, *write)
-        test = printed_test(text)
-        if not re.match("(INCOMPLETE: )?Changed 0 ", text):
-            tests_after_a_change.append(test)
-        answers = offered(text, "--except")
-        answers += [f"--except={one}" for one in re.findall(r"(?m)^(\S+\.scan) ", text)]
-        answers = [] if status == 0 else answers
-        for name in asked_about(text):
-            can_be_named = name not in ("when", "appointment.at") and "__" not in name
-            answers.append(f"{rng.choice(['--except', '--field'][: 1 + can_be_named])}={name}")
-        if not answers:
-            break
-        options += answers
-    assert status == 0, text
-    assert migrate(db.address, *test)[0] == 0
-    assert tests_after_a_change
-    assert 0 not in map(on_the_backup, tests_after_a_change)
+    assert (status, migrate(db.address, *printed_test(text))[0]) == (2, 2)
+    assert migrate(db.address, *printed_test(text), "--except=__bytes__:appointment.scan")[0] == 0

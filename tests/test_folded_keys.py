@@ -36,7 +36,7 @@ def fill(db, make):
 
 
 @pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
-def test_it_gets_two_rows_and_a_test_with_one_exception(db, migrate, audit, log, key):
+def test_it_gets_two_rows_and_one_pattern_migrates_it(db, migrate, audit, log, key):
     fill(
         db,
         lambda numbers: App(
@@ -53,7 +53,7 @@ def test_it_gets_two_rows_and_a_test_with_one_exception(db, migrate, audit, log,
 
     status, text, _ = migrate(db.address, *ZONE, "--field=bookings[*].due", "--write", "--log", log)
     done = shlex.split(commands_in(text)[-1])[2:]
-    assert (status, done) == (0, [*ZONE, "--except", "bookings[*].created"])
+    assert (status, done) == (0, [*ZONE, "--field", "bookings[*].due"])
     assert migrate(db.address, *done)[0] == 0
     assert list(table_in(migrate(db.address, "--undo", log, "--write")[1])) == ["bookings[*].due"]
     assert migrate(db.address, *done)[0] == 1

@@ -12,7 +12,7 @@ import ormsgpack
 import pandas
 import pendulum
 import pytest
-from audit_helpers import EVERY_FIELD, MORNING, execute, postgres_only, rows, sqlite_only, store
+from audit_helpers import MORNING, every_field, execute, postgres_only, rows, sqlite_only, store
 from Crypto.Cipher import AES
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, REPEATED, commands_in, degraded, facets, labelled, table_in, thread
@@ -59,7 +59,7 @@ def reloaded(db, serde=None, name="1"):
 )
 def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, options, expected):
     store(db, stored)
-    options = options if "--field" in options else (*options, *EVERY_FIELD)
+    options = options if "--field" in options else (*options, *every_field(db))
     before = rows(db)
     status, preview, _ = migrate(db.address, *options, "--json")
     assert status == 1
@@ -106,7 +106,7 @@ def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, o
 def test_every_other_value_is_left_with_a_reason(db, migrate, stored, options, status, says):
     db.saver.serde = JsonPlusSerializer(pickle_fallback=True)
     store(db, stored)
-    options = options if "--field" in options else (*options, *EVERY_FIELD)
+    options = options if "--field" in options else (*options, *every_field(db))
     before = rows(db)
     found, out, err = migrate(db.address, *options, "--write")
     assert says in out + err
@@ -176,7 +176,7 @@ def test_json_tells_where_each_change_is_and_a_write_needs_only_the_last_name(db
 
 def test_a_heavy_value_is_migrated_whole(db, migrate):
     store(db, ["x" * 100_000, MORNING])
-    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *every_field(db), "--write")[0] == 0
     data, at = reloaded(db)
     assert (data, facets(at)) == ("x" * 100_000, facets(ZONED))
 
@@ -228,11 +228,12 @@ def test_it_writes_the_very_bytes_that_zone_serializer_would_have(db, migrate):
 def test_an_encrypted_row_stays_encrypted_in_its_mode(db, migrate, monkeypatch, mode):
     db.saver.serde = EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16, mode=mode)
     store(db, MORNING)
+    write = (*IN_NEW_YORK, *every_field(db), "--write")
     before = rows(db)
-    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 2
+    assert migrate(db.address, *write)[0] == 2
     assert rows(db) == before
     monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 16)
-    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
+    assert migrate(db.address, *write)[0] == 0
     assert "fromisoformat" not in repr(rows(db))
     serde = EncryptedSerializer.from_pycryptodome_aes(ZoneSerializer(), mode=mode)
     assert facets(reloaded(db, serde)) == facets(ZONED)
@@ -274,7 +275,7 @@ def test_a_send_that_an_old_saver_kept_inside_the_checkpoint_is_left_and_listed(
     execute(
         db, f"UPDATE checkpoints SET checkpoint = checkpoint || '{{\"pending_sends\": {sends}}}'"
     )
-    status, left, _ = migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write", "--json")
+    status, left, _ = migrate(db.address, *IN_NEW_YORK, *every_field(db), "--write", "--json")
     assert status == 1
     assert {(one["path"], one["outcome"]) for one in left} == {("pending_sends", "left")}
 
@@ -355,6 +356,6 @@ def test_a_paused_thread_goes_on_as_if_it_had_always_had_zone_serializer(
     db, migrate, pause, allowed
 ):
     go_on = pause(db.saver, degraded(REPEATED))
-    assert migrate(db.address, *IN_NEW_YORK, *EVERY_FIELD, "--write")[0] == 0
+    assert migrate(db.address, *IN_NEW_YORK, *every_field(db), "--write")[0] == 0
     db.saver.serde = ZoneSerializer(allowed_msgpack_modules=allowed)
     assert facets(go_on()) == facets(REPEATED)

@@ -8,7 +8,7 @@ from operator import or_
 from typing import Annotated, TypedDict
 
 import pytest
-from audit_helpers import rows, store
+from audit_helpers import LOG_NAMED, rows, store
 from helpers import NEW_YORK, facets, thread
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
@@ -511,7 +511,7 @@ def test_any_other_idle_exception_is_a_warning(db, migrate, audit):
     App(BOTH).pause(db.saver)
     options = f"{DUE} --except __resume__.when".split()
     warning = "warning: --except: nothing is stored at '__resume__.when'\n"
-    assert migrate(db.address, *MEND, *options)[::2] == (0, warning)
+    assert migrate(db.address, *MEND, *options)[::2] == (0, LOG_NAMED + warning)
     assert audit(db.address, *options)[::2] == (0, warning)
 
 

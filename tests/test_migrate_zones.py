@@ -84,7 +84,7 @@ def test_what_pack_stored_another_key_and_a_value_that_still_fits_stay(db, migra
     assert (status, rows(db)) == (0, before)
     assert text.startswith("Changed 0 values in 3 checkpoints of 1 thread. Left 0.")
     assert CHICAGO.key in text
-    assert LIMA.key not in text
+    assert LIMA.key not in text.partition("done when")[0]
 
 
 @pytest.mark.parametrize("sent", ["due", "when"])

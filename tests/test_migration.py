@@ -137,9 +137,7 @@ def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_
             re.sub("--field.*rebook:proposed", "--field 'reminders[*].due'", one)
             for one in commands
         ]
-        commands = [
-            re.sub(" --except.*", "", one.replace("ber-1", "'idle Asia/Tokyo'")) for one in commands
-        ]
+        commands = [one.replace("ber-1", "'idle Asia/Tokyo'") for one in commands]
         return [python("-c", one, executable="sh", **place).returncode for one in commands]
 
     *steps, write, done = commands[:5]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import school_app
-from audit_helpers import MORNING, as_role, postgres_only, rows, sqlite_only, store
+from audit_helpers import LOG_NAMED, MORNING, as_role, postgres_only, rows, sqlite_only, store
 from helpers import NEW_YORK, ROOT, commands_in, python
 from langgraph.checkpoint.memory import InMemorySaver
 from paused_app import App
@@ -185,10 +185,9 @@ def test_a_forgotten_field_is_named_last_and_fails_the_test_for_done(school):
     *_, forgotten, closing = text.split("\n\n")
     assert (status, closing) == (0, "No suspect remains in those fields.\n")
     assert forgotten.splitlines()[1:] == ["    rebook:proposed  has drifted"]
-    exceptions = shlex.split(commands_in(text)[-1])[4:]
-    assert exceptions == ["--except", "lessons[*].created_at", "--except", "trip.arrival"]
-    assert school(*exceptions)[0] == 1
-    assert "forget" not in school(*FIELDS[:4], "--except", "rebook:proposed")[1]
+    test = shlex.split(commands_in(text)[-1])[4:]
+    assert school(*test)[0] == 1
+    assert school(*test, "--except", "rebook:proposed")[0] == 0
 
 
 @sqlite_only
@@ -196,13 +195,6 @@ def test_utc_in_a_london_summer_may_have_drifted(school):
     text = school(*FIELDS[:4], *KEEP_WALL, "--thread", "lon-2", "--write")[1]
     assert "rebook:proposed  may have drifted, or is in UTC on purpose" in text
     assert "rebook:proposed" not in commands_in(text)[-1]
-
-
-def test_nor_does_the_test_except_a_field_that_would_take_the_forgotten_one_along(db, migrate):
-    App({"due": FITS, "when": FITS.replace(day=20)}, passed={"when": A}).pause(db.saver)
-    text = migrate(db.address, *ZONE, "--field", "due", "--write")[1]
-    assert "    sub:when  has drifted" in text
-    assert "--except" not in commands_in(text)[-1]
 
 
 def test_the_test_for_done_misses_no_thread_that_the_table_lacks(db, school, audit):
@@ -229,7 +221,7 @@ def test_nor_a_utc_value_that_may_be_excepted_or_not(db, migrate):
 @pytest.mark.parametrize("write", [[], ["--write"]], ids=["preview", "write"])
 def test_a_field_that_only_another_thread_has_is_no_typo(db, school, audit, write):
     options = [*FIELDS, "--except", "trip.arrival", "--thread", "ber-1"]
-    assert school(*options, *KEEP_WALL, *write)[::2] == (0 if write else 1, "")
+    assert school(*options, *KEEP_WALL, *write)[::2] == ((0, LOG_NAMED) if write else (1, ""))
     assert audit(db.address, *options)[::2] == (0 if write else 1, "")
 
 
@@ -242,19 +234,21 @@ def test_one_that_no_thread_has_is_exit_2_before_anything_is_written(db, school,
 
 
 @pytest.mark.parametrize(
-    ("fields", "status"),
+    ("fields", "status", "says"),
     [
-        ("due __interrupt__[*].value.when", 0),
-        ("due book:__pregel_tasks[*].arg.when __resume__", 0),
-        ("__interrupt__[*].value.when", 2),
-        ("dew __interrupt__[*].value.when", 2),
-        ("due __interupt__[*].value.when", 2),
-        ("due __previous__.when", 2),
+        ("due __interrupt__[*].value.when", 0, ""),
+        ("__interrupt__[*].value.when", 0, ""),
+        ("due book:__pregel_tasks[*].arg.when __resume__", 0, "warning: --field"),
+        ("book:__pregel_tasks[*].arg.when", 2, "error: --field"),
+        ("dew __interrupt__[*].value.when", 2, "error: --field"),
+        ("due __interupt__[*].value.when", 2, "error: --field"),
+        ("due __previous__.when", 2, "error: --field"),
     ],
 )
-def test_the_audit_only_warns_of_a_question_that_has_been_answered(db, audit, fields, status):
+def test_the_audit_takes_nothing_that_langgraph_has_consumed_for_a_typo(
+    db, audit, fields, status, says
+):
     (app := App({"due": None}, asked={"when": A})).pause(db.saver)
     app.resume(db.saver)
     found, _, error = audit(db.address, *(f"--field={one}" for one in fields.split()))
-    assert found == status
-    assert error.startswith("error: --field" if status else "warning: --field")
+    assert (found, error[: len(says) or None]) == (status, says)

@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import pytest
 import school_app
-from audit_helpers import MORNING, sqlite_only, store, store_channels
-from helpers import NEW_YORK, commands_in, table_in
+from audit_helpers import LOG_NAMED, MORNING, sqlite_only, store, store_channels
+from helpers import NEW_YORK, asked_about, commands_in, table_in
 from paused_app import App
 from test_migrate_choice import FITS, A, B
 
@@ -87,7 +87,8 @@ def test_a_rows_name_can_be_pasted(db, migrate, audit, app, expected):
     assert names == list(table_in(audit(db.address)[1])) == expected.split()
     assert migrate(db.address, *ZONE, *(f"--except={name}" for name in names))[::2] == (0, "")
     fields = [f"--field={name}" for name in names]
-    assert migrate(db.address, *ZONE, *fields, "--drifted=keep_wall", "--write")[::2] == (0, "")
+    status, _, error = migrate(db.address, *ZONE, *fields, "--drifted=keep_wall", "--write")
+    assert (status, error) == (0, LOG_NAMED)
     assert migrate(db.address, *ZONE)[0] == 0
 
 
@@ -126,16 +127,20 @@ def test_the_last_of_them_is_shown_if_it_is_named_and_told_of_if_it_has_drifted(
     assert "last" in table_in(text)
     assert "    forgotten  has drifted" in text
     done = shlex.split(commands_in(text)[-1])[1:]
-    assert done.count("--except") == 1000
+    assert migrate(*done)[0] == 1
     assert migrate(*done, "--except", "forgotten")[0] == 0
 
 
 @sqlite_only
 @pytest.mark.parametrize("limit", [2000, 10])
-def test_drifted_fields_past_the_limit_are_not_excepted_either(db, migrate, monkeypatch, limit):
+def test_each_of_many_drifted_fields_is_asked_about_in_turn(db, migrate, monkeypatch, limit):
     monkeypatch.setattr(field_rows, "MOST_FIELDS", limit)
     store_channels(db, {"due": FITS} | {f"field{number}": A for number in range(40)})
-    text = migrate(db.address, *ZONE, "--field", "due", "--write")[1]
-    assert text.count("has drifted") == min(30, limit - 1)
+    text, answers = migrate(db.address, *ZONE, "--field", "due", "--write")[1], []
     assert "    and more" in text
-    assert "--except" not in commands_in(text)[-1]
+    while names := asked_about(text):
+        assert len(names) <= 30
+        answers += [f"--except={name}" for name in names]
+        status, text, _ = migrate(db.address, *ZONE, "--field", "due", *answers)
+        assert status == (len(answers) < 40)
+    assert len(answers) == 40

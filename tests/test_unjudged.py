@@ -67,7 +67,8 @@ def test_nor_can_either_command_in_a_thread_that_the_table_lacks(db, command, zo
     store(db, {"due": DRIFTED_IN_LONDON, "created_at": CREATED, "other": 1})
     assert rows_of_a_refusal(command(*zones)) == ["value.created_at", "value.due"]
     assert rows_of_a_refusal(command(*zones, "--except", "value.created_at")) == ["value.due"]
-    assert command(*zones, "--field", "value.other")[0] == 0
+    status, text, _ = command(*zones, "--field", "value.other")
+    assert status == ("Did you forget" in text)  # as a preview asks
 
 
 def test_naive_values_stored_zones_and_empty_bytes_need_no_judging(db, command, zones):

@@ -6,7 +6,7 @@ import zlib
 
 import ormsgpack
 import pytest
-from audit_helpers import EVERY_FIELD, MORNING, postgres_only, store
+from audit_helpers import MORNING, every_field, postgres_only, store
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, table_in, thread
 from langchain_core.messages import HumanMessage
@@ -58,9 +58,8 @@ def command(request, db, audit, migrate):
 
     def call(*more):
         if options and not {"--field", "--except"} & set(more):
-            more = *more, *EVERY_FIELD
+            more = *more, *every_field(db)
         status, text, error = run(db.address, *ZONE, *options, *more)
-        error = re.sub("warning: .*__error__.*", "", error)
         return status, text + error
 
     return call
@@ -144,7 +143,7 @@ def test_a_send_is_never_raw_bytes(db, command):
 @postgres_only
 def test_the_undo_cannot_see_a_copy_in_there_either(db, migrate, log):
     store(db, [MORNING] * 9)
-    migrate(db.address, *ZONE, "--write", "--log", log)
+    assert migrate(db.address, *ZONE, *FIELD, "--write", "--log", log)[0] == 0
     db.saver.serde = Wrapping("bytes", only_large)
     store(db, [ZONED] * 9)
     assert migrate(db.address, "--undo", log, "--write")[0] == 2

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import (
     AbstractContextManager,
     ExitStack,
@@ -29,11 +29,12 @@ from zoneinfo import ZoneInfo
 
 from ..containment import ContainmentError
 from .fields.selection import Selection
-from .request import ZoneOf
-from .storage.database import CommandError, FileChanged, Session
+from .layout import OLD_SENDS_KEY
+from .storage.database import Blob, CommandError, FileChanged, Session
 from .summary import caveats
 from .summary.counts import Tally
 from .values import foreign_serializer
+from .values.channels import is_of_channel
 from .words import printable
 from .zones.fit import zone_named
 from .zones.zone_table import ZoneTable
@@ -138,12 +139,17 @@ def _check_ids_match(table: ZoneTable, database: Session) -> None:
         )
 
 
-def read_colons(selection: Selection, database: Session) -> None:
-    """Tell a channel whose name has a colon from a node's prefix, before any value is chosen."""
+def read_channel_names(selection: Selection, database: Session, blobs: Generator[Blob]) -> None:
+    """Before any value is chosen, let the user's own channels win where a pattern can mean two
+    things: a name with a colon over a node's prefix, and `pending_sends` over the old Sends."""
     if selection.has_prefixes:
         query = "SELECT DISTINCT channel FROM {writes} WHERE channel LIKE {mark}"
         for (channel,) in database.rows(query, ["%:%"]):
             selection.meet_channel(channel)
+    if selection.names_pending_sends:
+        with closing(blobs):
+            if not any(is_of_channel(blob, OLD_SENDS_KEY) for blob in blobs):
+                selection.take_pending_sends_for_sends()
 
 
 def warn_of_idle_exceptions(selection: Selection, tally: Tally) -> None:
@@ -171,7 +177,7 @@ class JobRunner(Generic[S]):
     name: str
     args: argparse.Namespace
     connect: Callable[[str, bool], AbstractContextManager[S]]  # given DB, and whether to copy it
-    new_job: Callable[[ZoneInfo | None, ZoneOf | None], Job[S]]
+    new_job: Callable[[ZoneInfo | None, ZoneTable | None], Job[S]]
     writes: bool = False
     _job: Job[S] | None = None
 
@@ -196,7 +202,7 @@ class JobRunner(Generic[S]):
         table = None if args.zones is None else stack.enter_context(closing(ZoneTable(args.zones)))
         for number in range(_ATTEMPTS):
             time.sleep(0.01 * number)
-            job = self._job = self.new_job(zone, table.get if table else None)
+            job = self._job = self.new_job(zone, table)
             with suppress(FileChanged):
                 failure = self._attempt(job, table, copy=number > 0)  # a copy is quicker to take
                 break
@@ -211,7 +217,7 @@ class JobRunner(Generic[S]):
             return _complain(failure)
         if tally.cannot_judge:
             return _complain(caveats.unjudged(tally))
-        return UNREADABLE if tally.unreadable else SUSPECTS if tally.remaining else NO_SUSPECTS
+        return UNREADABLE if tally.unreadable else NO_SUSPECTS if tally.is_settled else SUSPECTS
 
     def _attempt(self, job: Job[S], table: ZoneTable | None, copy: bool) -> str | None:
         """Go through the database once, and return what kept that from being complete."""

@@ -6,7 +6,9 @@ import re
 import ormsgpack
 
 INPUT, SENDS, INTERRUPT, RESUME = "__start__", "__pregel_tasks", "__interrupt__", "__resume__"
-OLD_SENDS = "pending_sends"  # their name before checkpoint format 4
+# Before checkpoint format 4, the Sends lie beside the channels, under this key. A user's channel
+# can have that name too, so we read them as a channel of another. A path still spells the key.
+OLD_SENDS_KEY, OLD_SENDS = "pending_sends", "__pregel_pending_sends"
 TASK_RESULTS = ("__return__", "__no_writes__")
 _OTHERS = ("__end__", "__error__", "__error_source_node__", "__scheduled__")
 KNOWN_INTERNAL = frozenset({INPUT, SENDS, INTERRUPT, RESUME, *TASK_RESULTS, *_OTHERS})

@@ -2,7 +2,7 @@
 
 import argparse
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -10,9 +10,11 @@ from zoneinfo import ZoneInfo
 from .._shared import command
 from .._shared.fields.selection import NotingSearch, Selection
 from .._shared.layout import KNOWN_INTERNAL
-from .._shared.request import Request, ZoneOf
+from .._shared.request import Request
 from .._shared.storage import sqlite
+from .._shared.storage.database import Blob
 from .._shared.summary import caveats
+from .._shared.zones.zone_table import ZoneTable
 from . import live
 from .database import Database
 from .report import Report
@@ -42,30 +44,44 @@ def _connect(given: str, copy: bool) -> AbstractContextManager[Database]:
     return postgres.open_read_only(given.strip(), PostgreSQL)
 
 
+def _every_blob(database: Database) -> Generator[Blob]:
+    for checkpoint in database.checkpoints(None, history=True):
+        yield from checkpoint.state
+        yield from checkpoint.writes
+
+
 class _Audit:
     def __init__(
-        self, args: argparse.Namespace, zone: ZoneInfo | None, zone_of: ZoneOf | None
+        self, args: argparse.Namespace, zone: ZoneInfo | None, table: ZoneTable | None
     ) -> None:
         self._args = args
-        self.tally = Report(Request(Selection(args.field, args.excepted), zone, zone_of), args.json)
+        self.tally = Report(Request(Selection(args.field, args.excepted), zone, table), args.json)
 
     def work(self, database: Database, threads: list[str]) -> list[str]:
-        command.read_colons(self.tally.selection, database)
+        command.read_channel_names(self.tally.selection, database, _every_blob(database))
         missing = [thread for thread in threads if not self._read(database, thread)]
         if not threads:
             self._read(database, None)
-        elif not missing:
-            self._look_for_patterns_in_other_threads(database)
+        if not missing:
+            self._look_for_patterns_elsewhere(database)
         self._excuse_what_langgraph_has_consumed()
         command.warn_of_idle_exceptions(self.tally.selection, self.tally)
         return missing
 
-    def _look_for_patterns_in_other_threads(self, database: Database) -> None:
-        selection, history = self.tally.selection, self._args.history
-        for checkpoint in database.checkpoints(None, history) if selection.never_seen else ():
-            list(scan(database, checkpoint, history, partial(NotingSearch, selection)))
-            if not selection.never_seen:
-                break
+    def _look_for_patterns_elsewhere(self, database: Database) -> None:
+        """A pattern that matches in another thread, or in history, is no typo."""
+        args, selection = self._args, self.tally.selection
+
+        def read_while(is_wanted: Callable[[], object], history: bool) -> None:
+            for checkpoint in database.checkpoints(None, history) if is_wanted() else ():
+                list(scan(database, checkpoint, history, partial(NotingSearch, selection)))
+                if not is_wanted():
+                    break
+
+        if args.thread:
+            read_while(lambda: selection.never_seen, args.history)
+        if not args.history:
+            read_while(selection.unmatched, history=True)
 
     def _excuse_what_langgraph_has_consumed(self) -> None:
         """Only warn of a --field such as an answered `__interrupt__`, if another one matches."""

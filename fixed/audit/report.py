@@ -1,15 +1,16 @@
 """Tell people, or programs, what was found."""
 
+from zoneinfo import ZoneInfo
+
 from .._shared.fields.names import FieldNames
 from .._shared.fields.paths import setting_of
 from .._shared.request import Request
 from .._shared.spill import OVERHEAD, Spool
-from .._shared.summary import caveats
+from .._shared.summary import caveats, raw_bytes
 from .._shared.summary.columns import Column, LeftOut, Unjudged
 from .._shared.summary.counts import Tally
 from .._shared.summary.one_value import print_json, print_unreadable
 from .._shared.summary.table import Table
-from .._shared.values.channels import raw_problems
 from .._shared.values.search import TEXT, Channel, Found, RawBytes, Search
 from .._shared.words import counted, printable, short, shown_time
 from .._shared.zones import zone_data
@@ -18,20 +19,31 @@ from .columns import KIND_OF, Kind
 from .database import Checkpoint
 from .triage import Triage, Urgency
 
-MANUAL = 'docs/migration.md, "Migrate old threads"'
+_MIGRATE = (
+    "Next: give them their zones with langgraph-dst-migrate.\n"
+    'See docs/migration.md, "Migrate old threads".'
+)
+_REPLACE_THE_TEXT = (
+    "Next: decide whether this text is to stay. If not, replace it in the node that reads it.\n"
+    'See docs/migration.md, "Inside a node".'
+)
 _ALWAYS_SHOWN = (Urgency.DRIFTED, Urgency.WILL_GO_WRONG, Urgency.SAFE)
 
 
-def _advice(about: dict[str, object]) -> str:
+def _advice(found: Found, zone: ZoneInfo) -> str:
+    about = assess(found.text, zone)
     if about.get("standing") is Standing.DISPUTED:
         return f"the two sources of zone data disagree about it. {zone_data.HOW_TO_AGREE}"
     if "refused" in about:
         return f"{'fits' if about['fits'] else 'does not fit'}; recover refuses: {about['refused']}"
     if not about["fits"]:
         cause = "and is another zone's" if "standing" in about else "so it may have drifted already"
+        in_utc = (
+            "" if found.value.utcoffset() else "; a time that was sent in UTC needs keep_instant"
+        )
         return (
             f"does not fit, {cause}; recover gives {about['keep_instant']} "
-            f"with keep_instant, {about['keep_wall']} with keep_wall"
+            f"with keep_instant, {about['keep_wall']} with keep_wall{in_utc}"
         )
     day = about["goes_wrong_on"]
     when = f"goes wrong on {day}" if day else f"stays right for {YEARS_AHEAD} years"
@@ -45,7 +57,7 @@ class Report(Tally):
         self.selection, self.zone = request.selection, request.zone
         self.triage = Triage()
         self._without_a_zone = Kind.NO_ZONE if request.has_zones else Kind.SUSPECT
-        self._table = Table()
+        self._table = Table(self.rows)
         self._thread: str | None = None
         self._dicts: set[Channel] = set()  # whose state is a dict, in this thread
         self._field_names = FieldNames(self._dicts)
@@ -57,7 +69,8 @@ class Report(Tally):
         self._dicts.update(search.dicts)
         problems = search.problems
         if search.raw_channels:
-            problems = problems + raw_problems(search.raw_channels, self.selection.names_channel)
+            raw = self.selection.raw_problems(search.raw_channels, source, search.setting)
+            problems = problems + raw
         for path, problem in problems:
             if self.selection.may_lie_in(path, source, search.setting):
                 self.triage.may_hide_a_suspect = True
@@ -84,7 +97,7 @@ class Report(Tally):
         self._end_thread()
         self._thread, self._dicts = thread, set()
         self._field_names = FieldNames(self._dicts)
-        if self._request.zone_of:
+        if self._request.table:
             self.zone = self._request.zone_for(thread)
             self.threads_without_zone += self.zone is None
 
@@ -95,6 +108,9 @@ class Report(Tally):
             if self.selection.takes_bytes(*place):
                 self.triage.may_hide_a_suspect = True
                 self._unjudged(checkpoint, source, value, Unjudged.BYTES)
+                if self.selection.expects_a_value_at(*place):
+                    field = self._field_names.of(value, source)
+                    raw_bytes.note_in_place_of_a_value(self.rows, field)
             return
         is_text = value.type == TEXT
         if is_text and not self.selection.takes_text(*place):
@@ -125,7 +141,7 @@ class Report(Tally):
             if self.zone:
                 example.text += f"  {self.zone.key}"
             if self.zone and type(column) is Kind:
-                example.remark = printable(_advice(assess(value.text, self.zone)))
+                example.remark = printable(_advice(value, self.zone))
 
     def _suspect(self, checkpoint: Checkpoint, source: str, found: Found) -> None:
         self.remaining += 1
@@ -160,7 +176,7 @@ class Report(Tally):
 
     def doubt(self) -> str | None:
         self._end_thread()
-        return caveats.unknown_fields(self.selection, self)
+        return caveats.field_that_takes_nothing(self.selection, self)
 
     def summary(self, complete: bool) -> str:
         self._end_thread()
@@ -181,6 +197,6 @@ class Report(Tally):
             ]
             if not self._request.has_zones:
                 lines.append("If your records give the zone, run again with --zone KEY.")
-            lines += ["Next: give them their zones with langgraph-dst-migrate.", f"See {MANUAL}."]
-            parts.append("\n".join(lines))
+            is_all_text = suspects == self._table.total([Kind.TEXT])
+            parts.append("\n".join([*lines, _REPLACE_THE_TEXT if is_all_text else _MIGRATE]))
         return "\n\n".join(parts)

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -19,6 +19,38 @@ from ._storage.rows import Conflict, Row, Rows, Threads
 
 BATCH_BYTES = 4_000_000
 _ATTEMPTS = 5  # at a thread that the application keeps changing
+
+_Searcher = Callable[[str], Callable[[Row], Search | None]]
+
+
+def _read_a_batch(
+    rows: Rows, threads: Threads, searcher: _Searcher
+) -> Generator[tuple[Any, Thread]]:
+    """Yield the first few of these threads, each with its id as the driver takes it back."""
+    weight = 0
+    with closing(rows.read(threads)) as all_rows:
+        for stored_thread, its_rows in groupby(all_rows, attrgetter("stored_thread")):
+            if weight > BATCH_BYTES:
+                break
+            thread = Thread(text(stored_thread))
+            new_search = searcher(thread.id)
+            for row in its_rows:
+                thread.add(row, new_search(row))
+            weight += thread.weight
+            yield stored_thread, thread
+
+
+def every_thread(rows: Rows, searcher: _Searcher) -> Generator[Thread]:
+    """Only read. It goes in batches too, so that no snapshot is held for long."""
+    rest: Threads = None
+    while True:
+        start = rest
+        with closing(_read_a_batch(rows, start, searcher)) as batch:
+            for stored_thread, thread in batch:
+                rest = ">", stored_thread
+                yield thread
+        if rest is start:
+            return
 
 
 class Work(Protocol):
@@ -40,7 +72,6 @@ class _Batch:
     counts: list[tuple[str, int]] = field(default_factory=list)  # for `report_thread`
     threads: list[Any] = field(default_factory=list)  # as the driver takes them back
     plans: Spool[Plan] = field(default_factory=Spool)
-    weight: int = 0
     has_changes: bool = False
 
 
@@ -103,17 +134,10 @@ class BatchRunner:
     def _plan(self, threads: Threads) -> _Batch:
         """Read and plan the next batch, without holding a lock."""
         batch = _Batch()
-        with closing(self.rows.read(threads)) as rows:
-            for stored_thread, its_rows in groupby(rows, attrgetter("stored_thread")):
-                if batch.weight > BATCH_BYTES:
-                    break
-                thread = Thread(text(stored_thread))
-                new_search = self.work.searcher(thread.id)
-                for row in its_rows:
-                    thread.add(row, new_search(row))
+        with closing(_read_a_batch(self.rows, threads, self.work.searcher)) as its_threads:
+            for stored_thread, thread in its_threads:
                 batch.threads.append(stored_thread)
                 batch.counts.append((thread.id, thread.checkpoints))
-                batch.weight += thread.weight
                 for plan in self.work.plans(thread):
                     batch.plans.add(plan, plan.decoded.weight)
                     batch.has_changes |= plan.new_data is not None

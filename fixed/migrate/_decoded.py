@@ -1,6 +1,6 @@
 """The datetimes in a row, and the rows of a thread that hold any."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from .._shared.fields.names import FieldNames
 from .._shared.spill import OVERHEAD, Spool
 from .._shared.storage.database import Unreadable
 from .._shared.values import cipher
-from .._shared.values.channels import raw_problems, search_values, values_in
+from .._shared.values.channels import search_values, values_in
 from .._shared.values.search import Channel, Found, RawBytes, Search, Setting, ValuePath
 from .._shared.values.wire import load
 from ._storage.rows import Row
@@ -38,9 +38,6 @@ class Decoded:
         return self.row.weight + OVERHEAD * (
             len(self.found) + len(self.texts) + len(self.raw_bytes)
         )
-
-    def unreadable(self, is_named: Callable[[str], bool]) -> list[tuple[ValuePath, str]]:
-        return self.problems + raw_problems(self.raw_channels, is_named)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it without `opened`, which may be decrypted, or nested too deeply for pickle."""

@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 
 from .._shared import command
+from .._shared.fields.selection import Selection
 from .._shared.storage.database import Session
 from .._shared.storage.sqlite import SQLiteSession
 from .._shared.summary.counts import Tally
@@ -30,9 +31,9 @@ def _checkpoints(database: Session, threads: list[str]) -> int:
 
 
 class BatchJob:
-    def __init__(self, commands: NextCommands, verb: Verb) -> None:
+    def __init__(self, commands: NextCommands, verb: Verb, selection: Selection) -> None:
         self._commands, self._args = commands, commands.args
-        self._summary = Summary(verb, self._args.write, self._args.json)
+        self._summary = Summary(verb, selection, self._args.write, self._args.json)
         self._not_written: list[str] = []
 
     @property
@@ -52,9 +53,7 @@ class BatchJob:
             self._count_checkpoint(thread)
 
     def _with_reminder(self, next_steps: list[str]) -> list[str]:
-        if self._commands.reminder:
-            next_steps[-1] += f"\n{self._commands.reminder}"
-        return next_steps
+        return [self._commands.reminder, *next_steps] if self._commands.reminder else next_steps
 
     def doubt(self) -> str | None:
         if not self._not_written:

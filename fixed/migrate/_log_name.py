@@ -1,13 +1,29 @@
 """Which file may be a log, and which one it is if the user names none."""
 
 import os
-from itertools import count
+from collections.abc import Iterator
+from itertools import count, takewhile
 from pathlib import Path
 
 
+def _default_names() -> Iterator[str]:
+    return ("changes.jsonl" if n == 1 else f"changes-{n}.jsonl" for n in count(1))
+
+
 def new_log() -> str:
-    names = ("changes.jsonl" if n == 1 else f"changes-{n}.jsonl" for n in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    return next(name for name in _default_names() if not os.path.lexists(name))
+
+
+def has_lines(log: str) -> bool:
+    path = os.path.expanduser(log)
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def logs_passed_over(log: str) -> list[str]:
+    """If the log has a default name, the earlier ones that were taken, the latest first."""
+    taken = list(takewhile(os.path.lexists, _default_names()))
+    earlier = taken[: taken.index(log)] if log in taken else []
+    return list(filter(has_lines, reversed(earlier)))
 
 
 def belongs_to_sqlite(log: str, database: str) -> bool:

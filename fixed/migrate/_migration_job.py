@@ -1,65 +1,66 @@
 """One run of the migration, from its options to its summary."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import lru_cache
 
 from .._shared import command
-from .._shared.fields.paths import Shape, parse_path
 from .._shared.request import Request
-from .._shared.storage.database import Session
+from .._shared.storage.database import Blob, Session
 from .._shared.summary import caveats
-from .._shared.summary.columns import LeftOut
 from .._shared.summary.counts import Group, group_for
-from .._shared.values.search import TEXT, Found, RawBytes, Search
+from .._shared.values.search import Found, Search
 from .._shared.words import short
-from ._batches import BatchRunner
+from ._batches import BatchRunner, every_thread
 from ._choice.planner import MigrationPlanner, Rules
-from ._choice.typos import has_no_typo, typo, warn_of_unknown_zones
+from ._choice.typos import chooses_fields, has_no_typo, typo, warn_of_unknown_zones
 from ._decoded import Thread
 from ._job import BatchJob, rows_of
 from ._log.write import LogWriter
-from ._plan import Change, Counted, Left, Outcome, Plan
-from ._reasons import Why
-from ._storage.rows import Row
+from ._plan import Change, Counted, Plan
+from ._storage.rows import Row, Rows
 from ._summary import next_steps as steps
 from ._summary.commands import NextCommands
+from ._summary.guidance import Guidance
 from ._summary.text import CHANGE
-from ._summary.unnamed_fields import UnnamedFields
 
 _OTHER_KEYS = "Stored with another zone than their thread's, which only --replace-zone changes."
-_UNNAMED = (LeftOut.UNNAMED, Counted.UNNAMED_UTC, Counted.UNNAMED_BYTES)
 _NO_FIELD = (
     "--write needs --field or --except, since a value can fit its thread's zone and belong to "
     "another. So this was only a preview"
 )
+_NO_CHOICE = ". An --except that matches nothing, or only bytes, chooses no field"
 
 
-def _is_in_the_state(row: Row, value: Found | RawBytes) -> bool:
-    return parse_path(value.path, row.source, value.setting).shape is Shape.STATE
+def _every_blob(rows: Rows) -> Generator[Blob]:
+    with closing(rows.read(None)) as all_rows:
+        yield from ((row.channel, row.kind, row.data) for row in all_rows)
 
 
 class MigrationJob(BatchJob):
     def __init__(self, commands: NextCommands, request: Request) -> None:
-        super().__init__(commands, CHANGE)
+        super().__init__(commands, CHANGE, request.selection)
         self._request, self._selection = request, request.selection
         replaced = frozenset(key.strip().lower() for key in self._args.replace_zone)
         self._rules = Rules(request, self._args.drifted, replaced)
+        self._guidance = Guidance(commands, self._summary, request, self._rules.true_utc.shown_by)
+        self._is_refused: bool = self._args.write_refused  # for want of a choice of fields
         self._other_keys: dict[str, Group] = {}
         self._orphans = Group()
-        self._changed_the_state = self._met_text = False
         self._log: LogWriter | None = None
-        self._unnamed = UnnamedFields(self._summary.table.rows, self._selection)
-        self._policies: str | None = None  # explained by one of the values that need one
         self._zone_for = lru_cache(maxsize=1)(request.zone_for)
 
     def work(self, database: Session, threads: list[str]) -> list[str]:
         warn_of_unknown_zones(self._args.replace_zone)
-        command.read_colons(self._selection, database)
         rows = rows_of(database, self._args)
-        if self._args.write or threads:  # a preview of all threads meets every pattern anyway
-            self._summary.write &= has_no_typo(self._selection, threads, rows)
+        command.read_channel_names(self._selection, database, _every_blob(rows))
+        self._check_the_patterns(rows, threads)
         if self._summary.write:
             self._log = LogWriter(self._args.log, rows.identity)
+        true_utc = self._rules.true_utc
+        if self._args.drifted == "keep_wall" and true_utc.is_worth_a_search(threads):
+            with closing(every_thread(rows, true_utc.searcher)) as all_threads:
+                true_utc.search(all_threads)
         batches = BatchRunner(rows, self, self._summary.write, self._log, self._not_written)
         try:
             missing = self._go_through(database, batches, threads)
@@ -71,6 +72,13 @@ class MigrationJob(BatchJob):
         if not typo(self._selection, self.tally):
             command.warn_of_idle_exceptions(self._selection, self.tally)
         return missing
+
+    def _check_the_patterns(self, rows: Rows, threads: list[str]) -> None:
+        """Turn a write with a faulty choice of fields into a preview, which lists the fields."""
+        if self._args.write or threads:  # a preview of all threads meets every pattern anyway
+            self._summary.write &= has_no_typo(self._selection, threads, rows)
+        if self._summary.write and not chooses_fields(self._selection, threads, rows):
+            self._summary.write, self._is_refused = False, True
 
     def searcher(self, thread: str) -> Callable[[Row], Search]:
         empty: set[bytes] = set()
@@ -88,30 +96,22 @@ class MigrationJob(BatchJob):
         row, tally = plan.decoded.row, self.tally
         zone = self._zone_for(row.thread)
         self._summary.add(plan, zone)
+        self._guidance.unnamed.subgraphs.add(plan.decoded.setting.callers)
         for found in plan.decoded.found:
             tally.json_wire += found.json_wire
         for value, outcome, field in plan.told:
-            if isinstance(outcome, Change):
-                self._changed_the_state = self._changed_the_state or _is_in_the_state(row, value)
-            elif outcome in _UNNAMED:
-                self._unnamed.add(field, value, zone)
-            elif isinstance(value, Found):
-                self._note(value, outcome, row.thread)
-
-    def _note(self, found: Found, outcome: Outcome, thread: str) -> None:
-        self._met_text |= found.type == TEXT
-        if isinstance(outcome, Left) and outcome.why in (Why.DRIFTED, Why.DOES_NOT_FIT):
-            zone = self._zone_for(thread)
-            if zone and not self._policies and not self._args.drifted:
-                self._policies = steps.both_policies(found, zone)
-        elif outcome is Counted.OTHER_KEY:
-            group_for(self._other_keys, str(found.key)).add(thread)
-        elif outcome is Counted.ORPHAN:
-            self._orphans.add(thread)
+            if isinstance(outcome, Change) or not isinstance(value, Found):
+                continue
+            if outcome is Counted.OTHER_KEY:
+                group_for(self._other_keys, str(value.key)).add(row.thread)
+            elif outcome is Counted.ORPHAN:
+                self._orphans.add(row.thread)
+            else:
+                self._guidance.note(value, row.source, field, outcome, zone)
 
     def doubt(self) -> str | None:
-        if self._args.write_refused:
-            return _NO_FIELD
+        if self._is_refused:
+            return _NO_FIELD + (_NO_CHOICE if self._args.excepted else "")
         return super().doubt() or typo(self._selection, self.tally)
 
     def summary(self, complete: bool) -> str:
@@ -124,31 +124,13 @@ class MigrationJob(BatchJob):
                 f"Left out, because no graph can read them: {self._orphans.amount('suspect')} "
                 "with no checkpoint and no zone."
             )
-        next_steps = self._with_reminder(self._next_steps(complete)) + self._unnamed.question()
+        next_steps = self._with_reminder(self._next_steps(complete))
         where = " in those fields" if self._selection.is_narrowed else ""
         return self._summary.text(complete, remarks, next_steps, f"No suspect remains{where}.")
 
     def _next_steps(self, complete: bool) -> list[str]:
-        commands, summary, has_fields = self._commands, self._summary, bool(self._args.field)
-        if self._args.write_refused:
-            return [steps.name_the_fields(commands)]
+        if self._is_refused:
+            return [steps.name_the_fields(self._commands)]
         log = self._log.name if self._log else None
-        found = steps.after_a_write(commands, log)
-        if not complete:
-            return found
-        policies = self._policies if has_fields else None
-        texts = summary.table.total([Why.TEXT])
-        if summary.write and (self._args.thread or policies):
-            found.append(steps.preview_again(commands, log, policies))
-        if not summary.write and self.tally.remaining > texts:
-            found.append(
-                steps.write(commands, policies) if has_fields else steps.name_the_fields(commands)
-            )
-        if texts and texts == self.tally.remaining:
-            found.append(steps.audit_what_is_live(commands))
-        is_at_an_end = summary.write or not self.tally.remaining
-        if has_fields and is_at_an_end and not self._met_text:  # which the test would not read
-            only_outside = bool(summary.changed) and not self._changed_the_state
-            test = self._unnamed.done_test(changed_only_outside_the_state=only_outside)
-            found.append(steps.check_for_done(commands, test))
-        return found
+        way_back = steps.way_back(self._commands, log)
+        return way_back + (self._guidance.paragraphs(log) if complete else [])

@@ -21,6 +21,7 @@ class Left(NamedTuple):
 
     why: Why
     pattern: str | None = None  # which settles it, as --field or as --except
+    field: str | None = None  # the --field that is shown to hold true instants in UTC
 
 
 class Change(NamedTuple):
@@ -33,12 +34,12 @@ class Counted(Enum):
     OTHER_KEY = auto()  # named, and stored with another zone than its thread's
     ORPHAN = auto()  # its thread has no zone and no checkpoint
     UNNAMED_UTC = auto()  # in a thread without a zone
-    UNNAMED_BYTES = auto()
 
 
 class NotJudged(NamedTuple):
     kind: Unjudged
     lacks_a_promised_zone: bool = False
+    in_place_of_a_value: bool = False  # of raw bytes, where a datetime is expected
 
 
 Outcome = Change | Left | LeftOut | NotJudged | Counted | None

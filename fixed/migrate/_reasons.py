@@ -25,6 +25,11 @@ class Why(Column):
         "in UTC",
         "it is in UTC, perhaps on purpose. If it is a time on a clock, name it with --field",
     )
+    UTC_OR_DRIFT = (
+        "UTC or drift",
+        "it may be right or drifted, since its field also holds true instants in UTC",
+        True,
+    )
     OTHER_OFFSET = "other offset", "its thread's zone does not use that offset", True
     DOES_NOT_FIT = (
         "misfit",
@@ -73,17 +78,3 @@ class Why(Column):
 
 # The reasons that go with a field. Any other is explained with the first threads that it concerns.
 OF_A_FIELD = (Why.DRIFTED, Why.UTC, Why.OTHER_OFFSET)
-_IN_A_NODE = 'inside a node: see docs/migration.md, "Inside a node".'
-# What the summary adds to a reason.
-ADVICE: dict[Column, list[str]] = {
-    Why.TEXT: [
-        f"Replace it with a datetime {_IN_A_NODE}",
-        "Leave out text that is to stay with --except.",
-    ],
-    Why.COMPUTED: [
-        "After a wrong zone, migrate with the right one and --replace-zone.",
-        f"After a wrong --drifted policy, correct it {_IN_A_NODE}",
-        "A log from 0.3.0, and what --json printed, also list values that were there before.",
-    ],
-    Why.SEVERAL: ["If there is an earlier log, undo that next: repeating this undo ends nothing."],
-}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from .._shared.fields.selection import Selection
 from .._shared.storage.database import CommandError, Session
 from .._shared.summary import caveats
 from .._shared.values.search import Search
@@ -18,12 +19,14 @@ from ._reasons import Why
 from ._storage.rows import Row
 from ._summary import next_steps as steps
 from ._summary.commands import NextCommands
+from ._summary.decisions import to_decide
 from ._summary.text import RESTORE
 
 
 class UndoJob(BatchJob):
     def __init__(self, commands: NextCommands, reader: LogReader) -> None:
-        super().__init__(commands, RESTORE)
+        self._selection = Selection([], [])
+        super().__init__(commands, RESTORE, self._selection)
         self._reader = reader
         self._met_a_logged_thread = False
 
@@ -83,10 +86,12 @@ class UndoJob(BatchJob):
         return self._summary.text(complete, remarks, self._next_steps(), all_clear)
 
     def _next_steps(self) -> list[str]:
+        decisions = to_decide(self._summary.table, self._selection)
         if not self._summary.changed:
-            return []
+            return decisions
         if self._args.write:
-            return [
+            repeat = (
                 "If the application was running, repeat this once the runs it had begun are over."
-            ]
-        return self._with_reminder([steps.carry_out_the_undo(self._commands)])
+            )
+            return [repeat, *decisions]
+        return decisions + self._with_reminder([steps.carry_out_the_undo(self._commands)])

@@ -7,10 +7,12 @@ from contextlib import AbstractContextManager
 from zoneinfo import ZoneInfo
 
 from .._shared import command
+from .._shared.fields.patterns import Pattern
 from .._shared.fields.selection import Selection
-from .._shared.request import Request, ZoneOf
+from .._shared.request import Request
 from .._shared.storage import sqlite
 from .._shared.storage.database import CommandError, Session
+from .._shared.zones.zone_table import ZoneTable
 from ._log.read import LogReader
 from ._log_name import belongs_to_sqlite
 from ._migration_job import MigrationJob
@@ -24,7 +26,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "migrate",
         "Give the datetimes in a LangGraph checkpoint database their zones back, as ZoneSerializer "
         "would have stored them. Without --write, it only shows what it would do.",
-        "Exit status: 0 no suspect remains, 1 some do, "
+        "Exit status: 0 no suspect remains, 1 some do, or a preview asks about a field, "
         "2 something could not be read, judged or written.",
     )
     parser.add_argument(
@@ -61,7 +63,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--replace-zone changes a stored zone, so name its field with --field")
     if not all(key.strip() for key in args.replace_zone):
         parser.error("--replace-zone needs a key, such as America/Chicago")
-    args.write_refused = args.write and args.undo is None and not (args.field or args.excepted)
+    chooses_fields = args.field or not all(Pattern.parse(one).only_bytes for one in args.excepted)
+    args.write_refused = args.write and args.undo is None and not chooses_fields
     if args.write_refused:  # it runs as a preview, which lists the fields
         args.write = False
     return args
@@ -89,13 +92,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
     read_log = functools.cache(LogReader)  # once for all attempts, since it may be a pipe
 
-    def new_job(zone: ZoneInfo | None, zone_of: ZoneOf | None) -> MigrationJob | UndoJob:
+    def new_job(zone: ZoneInfo | None, table: ZoneTable | None) -> MigrationJob | UndoJob:
         commands = NextCommands(program_as_started(), args)
         if args.undo is not None:
             return UndoJob(commands, read_log(args.undo))
         _check_the_log(args)
         selection = Selection(args.field, args.excepted, exact_positions=True)
-        return MigrationJob(commands, Request(selection, zone, zone_of))
+        return MigrationJob(commands, Request(selection, zone, table))
 
     connect = functools.partial(_connect, args.write)
     return command.JobRunner("migration", args, connect, new_job, writes=args.write).run()

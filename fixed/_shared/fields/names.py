@@ -7,9 +7,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..layout import WRAPPERS, without_input
+from ..shell import shell_word
 from ..spill import KeySet
 from ..values.search import Callers, Channel, Found, RawBytes, Setting, ValuePath
-from .paths import ANY, Shape, Steps, parse_path, setting_of, spell
+from .paths import ANY, Shape, Steps, parse_path, setting_of, spell, steps_of
+from .patterns import Pattern
 
 _QUOTED_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]')
 
@@ -32,6 +34,11 @@ class Field(NamedTuple):
     def name(self) -> str:
         start = f"{self.prefix}:" if self.prefix else ""
         return start + spell(self.steps, fold_positions=True)
+
+    @property
+    def pattern(self) -> Pattern:
+        """What its name means as an option, also if its channel's name has a colon."""
+        return Pattern(self.name, self.prefix, steps_of(spell(self.steps, fold_positions=True)))
 
 
 class _Names(NamedTuple):
@@ -102,3 +109,7 @@ def pasteable(name: str) -> str:
         return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in key[0])
 
     return _QUOTED_KEY.sub(escaped, name)
+
+
+def as_option(option: str, name: str) -> str:
+    return f"{option} {shell_word(pasteable(name))}"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..layout import OLD_SENDS, SENDS, WRAPPERS, is_internal, without_input
+from ..layout import OLD_SENDS, OLD_SENDS_KEY, SENDS, WRAPPERS, is_internal, without_input
 from ..values.search import PLAIN, Channel, Found, RawBytes, Setting, ValuePath
 
 ANY = ...  # the step that is spelled [*]
@@ -19,6 +19,8 @@ _STEP = re.compile(r'\[("(?:[^"\\]|\\.)*")\]|\[(-?\d+)\]|\[([*…]?)\]|\.([^.[]+
 
 def spell(path: ValuePath, fold_positions: bool) -> str:
     text = str(path[0]) if path else "(whole checkpoint)"
+    if text == OLD_SENDS:
+        text = OLD_SENDS_KEY
     for key in path[1:]:
         if type(key) is str:
             text += f".{key}" if key.isidentifier() else f"[{json.dumps(key, ensure_ascii=False)}]"

@@ -7,10 +7,12 @@ from functools import cached_property
 from itertools import dropwhile
 from typing import Self
 
-from ..layout import is_internal
+from ..layout import WRAPPERS, is_internal
 from .paths import ANY, ParsedPath, Shape, Steps, names_in, steps_of
 
 WRITES = "__writes__"  # in place of a node: only in writes, and only this very path
+BYTES = "__bytes__"  # before or after any other prefix: only raw bytes, and only this very path
+_BYTES = re.compile(rf"^([^:\[]*:)?\s*{BYTES}\s*:")
 _NODE = re.compile(r'((?:[^:\[]|\[[^\]:"]*\])+):(.*)', re.DOTALL)
 
 
@@ -33,13 +35,16 @@ class Pattern:
     text: str
     node: str | None
     steps: Steps
+    only_bytes: bool = False
 
     @classmethod
     def parse(cls, text: str, with_node: bool = True) -> Self:
         text = text.strip()
-        if with_node and (prefixed := _NODE.fullmatch(text)):
-            return cls(text, prefixed[1].strip(), steps_of(prefixed[2].strip()))
-        return cls(text, None, steps_of(text))
+        node, path = None, _BYTES.sub(r"\1", text)
+        only_bytes = path != text
+        if with_node and (prefixed := _NODE.fullmatch(path)):
+            node, path = prefixed[1].strip(), prefixed[2]
+        return cls(text, node, steps_of(path.strip()), only_bytes)
 
     @property
     def names_state(self) -> bool:
@@ -54,15 +59,41 @@ class Pattern:
     def last_name(self) -> object:
         return names_in(self.steps)[-1]
 
+    def ends_like(self, path: Steps) -> bool:
+        """Whether the path ends in its last name, or for `slots[*]` in an item of that.
+
+        The channel's own items are an exception, since a write may be one of them.
+        """
+        name_at = max(at for at, step in enumerate(self.steps) if type(step) is str)
+        tail = len(self.steps) - name_at if name_at else 1
+        return len(path) >= tail and path[-tail] == self.last_name
+
     def at_any_position(self) -> Self:
         return replace(self, steps=tuple(ANY if type(s) is int else s for s in self.steps))
 
-    def overlaps(self, other: "Pattern") -> bool:
-        """Whether both may take one value. Any subgraph may call another, so no prefix counts."""
-        return all(
-            ANY in pair or pair[0] == pair[1]
-            for pair in zip(self._plain_steps, other._plain_steps, strict=False)
-        )
+    def on_channel(self, name: str) -> Self:
+        return replace(self, steps=(name, *self.steps[1:]))
+
+    def contains(self, field: "Pattern") -> bool:
+        """Whether, as an --except, it would leave nothing for this --field to take."""
+        ours, theirs = self._steps_beside(field)
+        has_its_prefix = self.node in (None, field.node)
+        return has_its_prefix and len(ours) <= len(theirs) and self.is_as_wide_as(field)
+
+    def is_as_wide_as(self, field: "Pattern") -> bool:
+        """Whether it takes each of the field's steps, as far as both go, in whichever graph."""
+        ours, theirs = self._steps_beside(field)
+        if self.node == WRITES:
+            return field.node == WRITES and len(ours) == len(theirs) and _agree(theirs, ours)
+        # In a write, a first `[*]` need not take a key.
+        if field.node == WRITES and (len(ours) > len(theirs) or ours[1:2] == (ANY,)):
+            return False
+        return _agree(theirs, ours)
+
+    def _steps_beside(self, other: "Pattern") -> tuple[Steps, Steps]:
+        if self.has_position:
+            return self.steps, other.steps
+        return self._plain_steps, other._plain_steps
 
     @cached_property
     def _plain_steps(self) -> Steps:
@@ -96,6 +127,16 @@ class Pattern:
 
     def ends_at(self, parsed: ParsedPath) -> bool:
         return any(len(way) == len(self.steps) for way in self._ways_to(parsed))
+
+    def is_exactly_at(self, parsed: ParsedPath) -> bool:
+        """Whether it ends at this place, or at the one that a write of one item is bound for."""
+        if parsed.shape is Shape.WRITE and self.node != WRITES:
+            as_an_item = parsed._replace(below=(0, *parsed.below))
+            return self.ends_at(as_an_item) or (self.ends_at(parsed) and self.covers(parsed))
+        is_in_a_result = parsed.below and parsed.channel[0] not in WRAPPERS
+        if is_in_a_result and self.steps == parsed.channel:  # such as an item of a returned list
+            return False
+        return self.ends_at(parsed)
 
     def covers(self, parsed: ParsedPath) -> bool:
         """Whether the path alone shows that the pattern names this value."""

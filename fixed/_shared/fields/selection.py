@@ -1,13 +1,15 @@
 """All of `--field` and `--except`. One that no stored value has must not pass for a clean field."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..layout import INPUT
+from ..layout import INPUT, NEVER_RAW_BYTES, OLD_SENDS_KEY, SENDS
+from ..storage.database import CommandError
+from ..values.channels import raw_problems
 from ..values.search import Search, Setting, ValuePath
 from .paths import ParsedPath, Shape, may_hide_any_copy, parse_path, steps_of
-from .patterns import Likeness, Pattern
+from .patterns import BYTES, Likeness, Pattern
 
 
 class Selection:
@@ -17,17 +19,29 @@ class Selection:
         self, patterns: Iterable[str], excepted: Iterable[str], exact_positions: bool = False
     ) -> None:
         self._exact_positions = exact_positions
-        self.fields = [self._field(Pattern.parse(text)) for text in patterns]
-        self.exceptions = [Pattern.parse(text) for text in excepted]
-        self._last_names = {one.last_name for one in self.fields + self.exceptions}
+        self._adopt(list(map(Pattern.parse, patterns)), list(map(Pattern.parse, excepted)))
+        if any(field.only_bytes for field in self.fields):
+            raise CommandError(f"a pattern with {BYTES}: takes no datetime. Give it to --except")
         self.patterns = [field.text for field in self.fields]
         self._named_channels: dict[object, bool] = {}
         # The patterns whose whole path has not been met
-        self.never_seen = {one.text for one in self.fields + self.exceptions}
+        self.never_seen = {one.text for one in self._given}
         self._seen_by_last_name: set[str] = set()
         self._seen_in_its_writes: set[str] = set()
         self._seen_under_another_path: set[str] = set()
         self._seen_elsewhere_in_its_channel: set[str] = set()
+
+    def _adopt(self, fields: list[Pattern], exceptions: list[Pattern]) -> None:
+        self._given_fields, self._given_exceptions = fields, exceptions
+        self._given = fields + exceptions
+        self.fields = [one if self._exact_positions else one.at_any_position() for one in fields]
+        self.exceptions = [one for one in exceptions if not one.only_bytes]
+        self.bytes_exceptions = [one for one in exceptions if one.only_bytes]
+        self._last_names = {one.last_name for one in self.fields + self.exceptions}
+
+    def _read_again(self, reread: Callable[[Pattern], Pattern]) -> None:
+        fields, exceptions = map(reread, self._given_fields), map(reread, self._given_exceptions)
+        self._adopt(list(fields), list(exceptions))
 
     @property
     def is_narrowed(self) -> bool:
@@ -35,10 +49,7 @@ class Selection:
 
     @property
     def has_prefixes(self) -> bool:
-        return any(one.node for one in self.fields + self.exceptions)
-
-    def _field(self, pattern: Pattern) -> Pattern:
-        return pattern if self._exact_positions else pattern.at_any_position()
+        return any(one.node for one in self._given)
 
     def meet_channel(self, name: str) -> None:
         """Read the patterns again, now that this channel is known. Its name wins over a node's."""
@@ -50,9 +61,20 @@ class Selection:
             whole = Pattern.parse(pattern.text, with_node=False)
             return whole if whole.steps[: len(channel)] == channel else pattern
 
-        self.fields = [self._field(reread(one)) for one in self.fields]
-        self.exceptions = [reread(one) for one in self.exceptions]
-        self._last_names = {one.last_name for one in self.fields + self.exceptions}
+        self._read_again(reread)
+
+    @property
+    def names_pending_sends(self) -> bool:
+        return any(one.steps[0] == OLD_SENDS_KEY for one in self._given)
+
+    def take_pending_sends_for_sends(self) -> None:
+        self._read_again(
+            lambda one: one.on_channel(SENDS) if one.steps[0] == OLD_SENDS_KEY else one
+        )
+
+    def field_inside(self, exception: Pattern) -> Pattern | None:
+        """A --field for which this --except would leave nothing. Both commands refuse that."""
+        return next(filter(exception.contains, self._given_fields), None)
 
     def _parse(self, path: ValuePath, source: str, setting: Setting) -> ParsedPath:
         parsed = parse_path(path, source, setting)
@@ -97,12 +119,33 @@ class Selection:
 
     def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         """Whether raw bytes here count. A --field's channel is enough: an envelope hides paths."""
-        if self.excepts(path, source, setting):
-            return False
         parsed = self._parse(path, source, setting)
+        if self.excepts(path, source, setting) or self._bytes_exceptions_at(parsed):
+            return False
         if not self.fields:
             return True
         return not parsed.is_in_a_send and any(one.is_on_channel(parsed) for one in self.fields)
+
+    def _bytes_exceptions_at(self, parsed: ParsedPath) -> list[Pattern]:
+        here = (one for one in self.bytes_exceptions if one.is_exactly_at(parsed))
+        return [one for one in here if is_excepted(parsed, one)]
+
+    def expects_a_value_at(self, path: ValuePath, source: str, setting: Setting) -> bool:
+        """Whether a --field ends here, or LangGraph keeps an object here: no place for bytes."""
+        parsed = self._parse(path, source, setting)
+        is_langgraphs = len(path) == 1 and path[0] in NEVER_RAW_BYTES
+        return is_langgraphs or any(field.is_exactly_at(parsed) for field in self.fields)
+
+    def raw_problems(
+        self, channels: list[str], source: str, setting: Setting
+    ) -> list[tuple[ValuePath, str]]:
+        """Which of these channels, whose whole value is raw bytes, count as unreadable."""
+
+        def should_hold_a_datetime(channel: str) -> bool:
+            parsed = self._parse((channel,), source, setting)
+            return self.names_channel(channel) and not self._bytes_exceptions_at(parsed)
+
+        return raw_problems(channels, should_hold_a_datetime)
 
     def excepts(self, path: ValuePath, source: str, setting: Setting) -> bool:
         if not self.exceptions:
@@ -145,7 +188,11 @@ class Selection:
         parsed = self._parse(path, source, setting)
         for pattern in self.fields + self.exceptions:
             if pattern.text in self.never_seen:
-                self._note(pattern, parsed, ends_in_last_name=path[-1] == pattern.last_name)
+                self._note(pattern, parsed, ends_in_last_name=pattern.ends_like(path))
+
+    def note_bytes(self, path: ValuePath, source: str, setting: Setting) -> None:
+        for pattern in self._bytes_exceptions_at(self._parse(path, source, setting)):
+            self.never_seen.discard(pattern.text)
 
     def _note(self, pattern: Pattern, parsed: ParsedPath, ends_in_last_name: bool) -> None:
         # A field may be one that only Sends have. An exception would protect nothing there.
@@ -167,7 +214,7 @@ class Selection:
             if parsed.shape is Shape.STATE and pattern.is_on_channel(parsed):
                 self._seen_elsewhere_in_its_channel.add(pattern.text)
 
-    def _unmatched(self) -> set[str]:
+    def unmatched(self) -> set[str]:
         """The patterns that met nothing. A Send's `due` counts for `plans[*].due`, unless the
         state's `plan[*].due` suggests a typo."""
         vouched_for = self._seen_by_last_name - self._seen_under_another_path
@@ -176,10 +223,10 @@ class Selection:
 
     def unknown(self) -> set[str]:
         """The fields at which nothing is stored."""
-        return self._unmatched().intersection(self.patterns)
+        return self.unmatched().intersection(self.patterns)
 
     def idle_exceptions(self) -> list[Pattern]:
-        return [one for one in self.exceptions if one.text in self._unmatched()]
+        return [one for one in self._given_exceptions if one.text in self.unmatched()]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -212,6 +259,8 @@ class NotingSearch(Search):
         self._note(path)
         if type(value) is list and value:
             self._note((*path, 0))
+        elif type(value) is bytes:
+            self._selection.note_bytes(path, self.source, self.setting)
         super().visit(value, path, depth, packed)
 
     def _fields(self, fields: dict[Any, Any], path: ValuePath, depth: int) -> None:

@@ -6,22 +6,15 @@ from ..fields.selection import Selection
 from ..request import Request
 from ..words import counted, printable, short
 from ..zones import zone_data
+from . import raw_bytes
 from .columns import Unjudged
 from .counts import Tally
 
-_UNJUDGED = {
-    Unjudged.UTC: (
-        "in UTC and without a zone",
-        "Give the user's zone with --zone or --zones, or leave out an instant such as created_at "
-        "with --except. A zone covers its whole thread, so UTC is only for a thread whose clocks "
-        "are all on UTC.",
-    ),
-    Unjudged.BYTES: (
-        "stored as raw bytes",
-        "If your serializer compresses or encrypts, they may hold datetimes. --except leaves out "
-        "the application's own data, such as an image.",
-    ),
-}
+_GIVE_A_ZONE = (
+    "Give the user's zone with --zone or --zones. An instant such as created_at needs none: do not "
+    "name it, or take it out of a wider choice with --except. A zone covers its whole thread, so "
+    "UTC is only for a thread whose clocks are all on UTC."
+)
 
 
 def extent(tally: Tally) -> str:
@@ -36,7 +29,13 @@ def not_found(option: str, patterns: Iterable[str], tally: Tally) -> str:
     return f"{option}: nothing is stored at {listed}"
 
 
-def unknown_fields(selection: Selection, tally: Tally) -> str | None:
+def field_that_takes_nothing(selection: Selection, tally: Tally) -> str | None:
+    for exception in selection.exceptions:
+        if field := selection.field_inside(exception):
+            return (
+                f"--field {field.text!r} lies wholly inside --except {exception.text!r}, which "
+                "wins. Leave out one of the two. What no --field names stays as it is"
+            )
     if not (unknown := sorted(selection.unknown())):
         return None
     return (
@@ -47,12 +46,14 @@ def unknown_fields(selection: Selection, tally: Tally) -> str | None:
 def unjudged(tally: Tally) -> str:
     """Why a run that read everything is still no answer, and the ways to one."""
     sentences = []
-    for kind, (what, way_out) in _UNJUDGED.items():
+    for kind, what, ways_out in (
+        (Unjudged.UTC, "in UTC and without a zone", [_GIVE_A_ZONE]),
+        (Unjudged.BYTES, "stored as raw bytes", [raw_bytes.WARNING, *raw_bytes.advice(tally.rows)]),
+    ):
         if group := tally.unjudged.get(kind):
             places = "; ".join(group.examples)
-            sentences.append(
-                f"{group.amount('value')} cannot be judged, {what} ({places}). {way_out}"
-            )
+            sentences.append(f"{group.amount('value')} cannot be judged, {what} ({places}).")
+            sentences += ways_out
     return " ".join(sentences)
 
 
@@ -82,7 +83,7 @@ def not_counted(tally: Tally, request: Request) -> list[str]:
         "Not judged: naive values, and datetimes stored as text at a path that no --field names.",
         zone_data.described(),
     ]
-    if tally.threads_without_zone and request.zone_of:
+    if tally.threads_without_zone and request.table:
         threads = counted(tally.threads_without_zone, "thread")
         lines.append(f"Not listed in --zones, so audited without a zone: {threads}.")
     if tally.finished_calls:

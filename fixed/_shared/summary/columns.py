@@ -23,7 +23,7 @@ class Unjudged(Column):
         "unjudged UTC",
         "Its thread has no zone, and London's winter time is stored just like UTC.",
     )
-    BYTES = "raw bytes", "Stored as raw bytes: an image, say, or what a serializer has compressed."
+    BYTES = "raw bytes", "Stored as raw bytes."
 
 
 class LeftOut(Column):

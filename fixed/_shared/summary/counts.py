@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ..values.search import ValuePath
 from ..words import counted, short
 from .columns import Unjudged
+from .field_rows import FieldRows
 from .one_value import StoredIn, where
 
 EXAMPLES = 3
@@ -42,6 +43,8 @@ class Tally:
     def __init__(self) -> None:
         self.checkpoints = Group()
         self.remaining = 0  # suspects, which make the exit status 1
+        self.awaits_answers = False  # and so does a preview's question
+        self.rows = FieldRows()
         self.unreadable: dict[str, Group] = {}
         self.is_wrapped = False  # the serializer wraps values, so some may only seem to be read
         self.json_wire = self.raw_bytes = 0
@@ -69,6 +72,10 @@ class Tally:
     def cannot_judge(self) -> bool:
         """Whether unjudged values decide the exit status. Beside suspects, that stays 1."""
         return bool(self.unjudged) and (not self.remaining or self.lacks_a_promised_zone)
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.remaining and not self.awaits_answers
 
     @property
     def has_an_answer(self) -> bool:

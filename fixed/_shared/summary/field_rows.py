@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from ..fields.folding import Folding
 from ..fields.names import Field
+from ..fields.patterns import Pattern
 from .columns import Column, LeftOut
 
 MOST_FIELDS = 2000  # that are told apart
@@ -85,3 +86,7 @@ class FieldRows:
         for one, row in self._rows.items():
             rows.setdefault(one.name, FieldRow()).merge(row)
         return rows
+
+    def by_pattern(self) -> dict[Pattern, FieldRow]:
+        patterns = {one.name: one.pattern for one in self._rows}
+        return {patterns[name]: row for name, row in sorted(self.by_name().items())}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from ..fields.names import Field, pasteable
 from ..fields.patterns import Pattern
 from ..words import counted, printable, short
+from . import raw_bytes
 from .columns import Column, LeftOut, Unjudged
 from .counts import MOST_GROUPS, Group
 from .field_rows import Example, FieldRow, FieldRows
@@ -16,8 +17,8 @@ _SHORTEST_THREAD = 9  # characters of an id that is cut to fit its line
 
 
 class Table:
-    def __init__(self) -> None:
-        self.rows = FieldRows()
+    def __init__(self, rows: FieldRows) -> None:
+        self.rows = rows
         self.columns: dict[Column, Group] = {}  # the threads of each, and the first few as examples
         self._totals = Counter[Column]()
         self._threads = Group()
@@ -72,6 +73,8 @@ class Table:
         for column in self._in_order():
             if type(column) is LeftOut:
                 texts = [f"{column.meaning}: {counted(self.total([column]), 'suspect')}."]
+            elif column is Unjudged.BYTES:
+                texts = [f"{column.meaning} {raw_bytes.WARNING}", *raw_bytes.advice(self.rows)]
             elif type(column) is Unjudged:
                 texts = [column.meaning]
             else:

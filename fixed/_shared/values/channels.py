@@ -1,12 +1,13 @@
 """Turn stored rows into the values of channels, and search those."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
-from ..layout import NEVER_RAW_BYTES, OLD_SENDS, callers_in
-from ..storage.database import Unreadable
+from ..layout import NEVER_RAW_BYTES, OLD_SENDS, OLD_SENDS_KEY, callers_in
+from ..storage.database import Blob, Unreadable
 from .search import Search, ValuePath, shared_setting
-from .wire import CORRUPT, DELTA_SNAPSHOT, OR_WRAPPED, Ext
+from .wire import CORRUPT, DELTA_SNAPSHOT, OR_WRAPPED, Ext, load
 
 # Channel, wire type, and the content or why there is none. The channel is None where a whole
 # checkpoint was unreadable.
@@ -28,9 +29,18 @@ def values_in(channel: str | None, kind: str | None, content: Any) -> list[Value
     if type(channels) is not dict:
         raise Unreadable(CORRUPT)
     values = [(name, kind, value) for name, value in channels.items()]
-    if sends := content.get(OLD_SENDS):  # which were no channel yet
+    if sends := content.get(OLD_SENDS_KEY):  # which were no channel yet
         values.append((OLD_SENDS, kind, sends))
     return values
+
+
+def is_of_channel(blob: Blob, name: str) -> bool:
+    """Whether it is a value of this channel, or a whole checkpoint that has one."""
+    channel, kind, data = blob
+    if channel is None:
+        with suppress(Unreadable):
+            return any(one[0] == name for one in values_in(None, kind, load(kind, data)))
+    return channel == name
 
 
 def search_values(values: Iterable[Value], source: str, namespace: str, search: Search) -> Search:

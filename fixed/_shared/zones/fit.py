@@ -4,6 +4,7 @@ import functools
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
+from itertools import product
 from zoneinfo import ZoneInfo
 
 from ...containment import ContainmentError, Policy, _zone, recover
@@ -56,6 +57,19 @@ def _recent_offsets(zone: ZoneInfo, year: int) -> set[timedelta | None]:
     years = range(max(year - _YEARS_BACK, 1), year + 1)
     offsets = {datetime(year, 1, 1, tzinfo=zone).utcoffset()}
     return offsets.union(*(sides for one in years for sides in _changes(zone, one).values()))
+
+
+def has_no_use_for_utc(zone: ZoneInfo, year: int) -> bool:
+    """Whether no time in this zone is at offset zero around that year, by either source."""
+    sources = zone, zone_data.in_package(zone)
+    return all(timedelta() not in _recent_offsets(one, year) for one in sources)
+
+
+def is_at_utc_part_time(zone: ZoneInfo) -> bool:
+    """Whether it has had both offset zero and another, as London has, between 1970 and 2037."""
+    days = product(range(1970, 2038), range(1, 13), (1, 15))
+    offsets = {zone.utcoffset(datetime(*day)) for day in days}
+    return timedelta() in offsets and len(offsets) > 1
 
 
 def _by_one_source(value: datetime, zone: ZoneInfo) -> tuple[Standing, list[timedelta | None]]:

@@ -21,6 +21,7 @@ from .._storage.rows import Row
 from .by_path import ByPath, Choice
 from .by_value import ByValue
 from .offer import pattern_that_settles
+from .true_utc import TrueUTC, is_bare_utc
 
 _IN_UTC = (Standing.FITS_IN_UTC, Standing.IN_UTC)
 
@@ -46,6 +47,10 @@ class Rules:
     def by_path(self) -> ByPath:
         return ByPath(self.request.selection)
 
+    @functools.cached_property
+    def true_utc(self) -> TrueUTC:
+        return TrueUTC(self.request)
+
 
 class MigrationPlanner:
     def __init__(self, rules: Rules, thread: Thread) -> None:
@@ -57,10 +62,14 @@ class MigrationPlanner:
     def plan(self, decoded: Decoded) -> Plan:
         outcomes = [self._outcome(decoded.row, found) for found in decoded.found]
         may_lie_in, copies = self._selection.may_lie_in, self._rules.by_path.follows_copies
+        source, setting, unreadable = decoded.row.source, decoded.setting, decoded.problems
+        if decoded.raw_channels:
+            raw = self._selection.raw_problems(decoded.raw_channels, source, setting)
+            unreadable = unreadable + raw
         problems = [
             (path, problem)
-            for path, problem in decoded.unreadable(self._selection.names_channel)
-            if not self._is_orphan and may_lie_in(path, decoded.row.source, decoded.setting, copies)
+            for path, problem in unreadable
+            if not self._is_orphan and may_lie_in(path, source, setting, copies)
         ]
         others = self._texts_and_bytes(decoded) if decoded.texts or decoded.raw_bytes else ()
         return plan(self._thread, decoded, outcomes, problems, others)
@@ -77,12 +86,12 @@ class MigrationPlanner:
             elif needs_a_zone(text, self._zone):
                 yield text, NotJudged(Unjudged.UTC)
         for raw in decoded.raw_bytes:
-            if self._selection.takes_bytes(raw.path, source, setting_of(raw, dicts)):
-                yield raw, NotJudged(Unjudged.BYTES)
-            elif not self._is_excepted(decoded.row, raw):
-                yield raw, Counted.UNNAMED_BYTES
+            place = raw.path, source, setting_of(raw, dicts)
+            if self._selection.takes_bytes(*place):
+                is_in_place = self._selection.expects_a_value_at(*place)
+                yield raw, NotJudged(Unjudged.BYTES, in_place_of_a_value=is_in_place)
 
-    def _is_excepted(self, row: Row, not_named: Found | RawBytes) -> bool:
+    def _is_excepted(self, row: Row, not_named: Found) -> bool:
         """Whether --except leaves it out. Without any --field, nothing else can."""
         setting = setting_of(not_named, self._thread.dicts)
         selection = self._selection
@@ -115,8 +124,24 @@ class MigrationPlanner:
             by_path = self._by_value.choose_by_path(row, found)
             return Left(Why.IN_DOUBT, pattern_that_settles(found.path, by_path, self._selection))
         outcome = self._of_a_named_value(found)
-        moves = isinstance(outcome, Change) and outcome.how in (How.MENDED, How.REPLACED)
-        return Left(Why.HELD_BACK) if moves and found.text in self._texts_in_doubt else outcome
+        if not isinstance(outcome, Change) or outcome.how is How.FITS:
+            return outcome
+        if field := self._field_with_true_utc(row, found):
+            return Left(Why.UTC_OR_DRIFT, field=field)
+        return Left(Why.HELD_BACK) if found.text in self._texts_in_doubt else outcome
+
+    def _field_with_true_utc(self, row: Row, found: Found) -> str | None:
+        """A field in which this value may have been meant in UTC, or from which it was copied."""
+        if self._rules.true_utc.shown_by and is_bare_utc(found):
+            for field, by_value in self._by_field_with_true_utc.items():
+                if by_value.choose(row, found) in (Choice.NAMED, Choice.UNDECIDED):
+                    return field
+        return None
+
+    @functools.cached_property
+    def _by_field_with_true_utc(self) -> dict[str, ByValue]:
+        true_utc = self._rules.true_utc
+        return true_utc.choosers(self._thread, self._zone, sorted(true_utc.shown_by))
 
     def _of_utc_without_a_zone(self, row: Row, found: Found) -> Outcome:
         choice = self._by_value.choose(row, found)

@@ -1,6 +1,7 @@
 """Find the options that match nothing, before anything is written."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import closing
 
 from ..._shared.fields.selection import NotingSearch, Selection
@@ -25,20 +26,40 @@ def typo(selection: Selection, tally: Tally) -> str | None:
             f"{caveats.not_found('--except', idle, tally)}, so it would "
             "protect nothing. Spell the path as a summary without --except does"
         )
-    return caveats.unknown_fields(selection, tally)
+    return caveats.field_that_takes_nothing(selection, tally)
 
 
-def has_no_typo(selection: Selection, threads: list[str], rows: Rows) -> bool:
-    """Read until each pattern has been met: first in these threads, and then in any."""
-    needed = {*selection.patterns, *_vital_exceptions(selection)}
+def _read_until(
+    is_enough: Callable[[], bool], selection: Selection, threads: list[str], rows: Rows
+) -> None:
+    """Show the selection the rows of these threads first, and then those of any."""
     parts: list[Threads] = [("=", thread) for thread in threads]
     for part in [*parts, None]:
         with closing(rows.read(part)) as its_rows:
             for row in its_rows:
-                if needed.isdisjoint(selection.never_seen):
-                    return True
+                if is_enough():
+                    return
                 decode(row, NotingSearch(selection))
+
+
+def has_no_typo(selection: Selection, threads: list[str], rows: Rows) -> bool:
+    needed = {*selection.patterns, *_vital_exceptions(selection)}
+    if threads:  # or the run would warn of bytes that only other threads have
+        needed.update(one.text for one in selection.bytes_exceptions)
+    _read_until(lambda: needed.isdisjoint(selection.never_seen), selection, threads, rows)
     return not typo(selection, Tally())
+
+
+def chooses_fields(selection: Selection, threads: list[str], rows: Rows) -> bool:
+    """Whether there is a --field, or an --except that matches. Else every field would change."""
+
+    def has_chosen() -> bool:
+        unmatched = selection.unmatched()
+        matches = (one.text not in unmatched for one in selection.exceptions)
+        return bool(selection.fields) or any(matches)
+
+    _read_until(has_chosen, selection, threads, rows)
+    return has_chosen()
 
 
 def warn_of_unknown_zones(replaced_keys: list[str]) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..._shared.fields.paths import Shape, Steps, dotted, may_hide_any_copy, parse_path, steps_of
 from ..._shared.spill import Index, KeySet
+from ..._shared.values.channels import raw_problems
 from ..._shared.values.search import Found, Stored, ValuePath
 from ..._shared.zones.fit import Kept, kept_by_a_move
 from .._decoded import Decoded, Thread
@@ -89,11 +90,10 @@ class UndoPlanner:
     def plan(self, decoded: Decoded) -> Plan:
         row = decoded.row
         outcomes = [self._outcome(row, at, found) for at, found in enumerate(decoded.found)]
+        raw = raw_problems(decoded.raw_channels, lambda one: self._is_in_a_logged_channel((one,)))
         problems = [
             (path, problem)
-            for path, problem in decoded.unreadable(
-                lambda one: self._is_in_a_logged_channel((one,))
-            )
+            for path, problem in decoded.problems + raw
             if may_hide_any_copy(path, row.source) or self._is_in_a_logged_channel(path)
         ]
         return plan(self._thread, decoded, outcomes, problems)

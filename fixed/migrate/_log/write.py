@@ -107,6 +107,10 @@ class LogWriter:
                 "Give --log FILE"
             ) from None
         self.name = name
+        # Now, because a run that is killed prints no summary.
+        print(
+            f"Logging each change to {name}, which --undo takes back.", file=sys.stderr, flush=True
+        )
 
     def remove_if_made_here(self) -> None:
         if self.name is not None and not self._is_given:

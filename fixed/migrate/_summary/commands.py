@@ -2,20 +2,17 @@
 
 import argparse
 import os
-import shlex
 import shutil
 import sys
-from itertools import groupby
 from typing import Any
 
 from ..._shared.command import sqlite_file
+from ..._shared.shell import shell_line
 
 INSTALLED_AS = "langgraph-dst-migrate"
 # By their names in the parsed arguments, and in the order in which they are printed.
 CHOOSING_OPTIONS = ("zone", "zones", "field", "excepted", "drifted", "replace_zone")
 _OPTIONS = (*CHOOSING_OPTIONS, "undo", "thread", "json", "write", "log")
-# A shell drops the line breaks at the end of what $(…) gives, so this one has a dot after it.
-_SET_LINE_BREAK, _LINE_BREAK = r"nl=$(printf '\n.'); ", '"${nl%.}"'
 
 
 def spelled(name: str) -> str:
@@ -29,22 +26,6 @@ def program_as_started() -> list[str]:
     is_a_script = os.path.basename(sys.argv[0]) == INSTALLED_AS
     is_on_the_path = shutil.which(INSTALLED_AS) == sys.argv[0]
     return [sys.argv[0] if is_a_script and not is_on_the_path else INSTALLED_AS]
-
-
-def _unprintable(character: str) -> str:
-    if character == "\n":
-        return _LINE_BREAK
-    octal = "".join(f"\\{byte:03o}" for byte in os.fsencode(character))
-    return f"\"$(printf '{octal}')\""
-
-
-def shell_word(text: str) -> str:
-    """Quote it for a POSIX shell, on one line, with no character that a terminal would act on."""
-    parts = [
-        shlex.quote("".join(run)) if is_printable else "".join(map(_unprintable, run))
-        for is_printable, run in groupby(text, str.isprintable)
-    ]
-    return "".join(parts) or "''"
 
 
 def _words(option: str, given: Any) -> list[str]:
@@ -69,7 +50,7 @@ class NextCommands:
 
         address = without_passwords(given.strip())
         if address != given.strip():
-            self.reminder = "The password is left out. Put it in the variable PGPASSWORD."
+            self.reminder = "The commands below leave out the password. Put it in PGPASSWORD."
         return address
 
     def like_this_one(self, **changed: Any) -> str:
@@ -84,5 +65,4 @@ class NextCommands:
         words = [*program, self._database()]
         for name in _OPTIONS:
             words += _words(spelled(name), options[name])
-        start = _SET_LINE_BREAK if "\n" in "".join(words) else ""
-        return f"    {start}{' '.join(map(shell_word, words))}"
+        return f"    {shell_line(words)}"

@@ -1,16 +1,15 @@
-"""What a summary tells the user to do next. Each paragraph ends in a command to paste."""
+"""What a summary tells the user to do next. Nearly every paragraph ends in a command to paste."""
 
-import os
 from zoneinfo import ZoneInfo
 
 from ..._shared.values.search import Found
-from ..._shared.words import printable, shown_time
+from ..._shared.words import printable, short, shown_time
 from ...containment import ContainmentError, recover
-from .._log_name import new_log
+from .._log_name import has_lines, logs_passed_over, new_log
 from .commands import CHOOSING_OPTIONS, NextCommands
-from .unnamed_fields import DoneTest
 
-_ONLY_TO_LOOK = dict.fromkeys(["drifted", "replace_zone", "log", "write", "json"])
+_AS_A_PREVIEW = dict.fromkeys(["log", "write", "json"])
+SENT_IN_UTC = "A time that was sent in UTC needs keep_instant: keep_wall would move it."
 
 
 def both_policies(found: Found, zone: ZoneInfo) -> str | None:
@@ -33,7 +32,7 @@ def name_the_fields(commands: NextCommands) -> str:
     return (
         "Nothing was written. Which fields are times on the clock of their thread's zone? Not an "
         "instant such as a\ncreated_at, nor a time in another place. Add --field 'NAME' for each "
-        f"of them to this preview:\n{commands.like_this_one()}"
+        f"of them to this preview:\n{commands.like_this_one(write=False)}"
     )
 
 
@@ -42,18 +41,21 @@ def write(commands: NextCommands, policies: str | None) -> str:
     trial = "" if commands.args.thread else " To try one thread first, add --thread ID."
     title = (
         "Nothing was written. Back up, and deploy ZoneSerializer. Give it to a node cache too, and "
-        f"call graph.clear_cache().\nThen run this.{trial}"
+        "call graph.cache.clear(),\nwhich also clears whatever shares that cache. "
+        f"Then run this.{trial}"
     )
     return "\n".join(filter(None, [title, command, policies]))
 
 
-def after_a_write(commands: NextCommands, log: str | None) -> list[str]:
-    path = os.path.expanduser(log or "")
-    if not (os.path.isfile(path) and os.path.getsize(path)):
+def way_back(commands: NextCommands, log: str | None) -> list[str]:
+    if log is None or not has_lines(log):
         return []
     only_the_log = dict.fromkeys(CHOOSING_OPTIONS)
-    command = commands.like_this_one(**only_the_log, undo=log, log=None, write=False, json=False)
-    return [f"The changes are in the log {printable(log)}. To preview the way back:\n{command}"]
+    command = commands.like_this_one(**only_the_log, **_AS_A_PREVIEW, undo=log)
+    text = f"The changes are in the log {printable(log)}. To preview the way back:\n{command}"
+    if earlier := ", then ".join(logs_passed_over(log)):
+        text += f"\nAn earlier run may need undoing too, afterwards: {earlier}."
+    return [text]
 
 
 def preview_again(commands: NextCommands, log: str | None, policies: str | None) -> str:
@@ -63,18 +65,50 @@ def preview_again(commands: NextCommands, log: str | None, policies: str | None)
     return "\n".join(filter(None, [title, command, policies]))
 
 
-def check_for_done(commands: NextCommands, test: DoneTest) -> str:
-    command = commands.like_this_one(**_ONLY_TO_LOOK, field=test.fields, excepted=test.exceptions)
+def utc_or_drift(shown_by: dict[str, str]) -> str:
+    """`shown_by` has a thread for each field that holds true instants in UTC."""
+    lines = [
+        f"The field {short(field)} holds true instants in UTC, as thread {short(thread)} shows, "
+        "whose zone is never at UTC."
+        for field, thread in shown_by.items()
+    ]
+    lines += [
+        'So the values under "UTC or drift" may be right or drifted. Decide for their threads:',
+        "  If you know that some have drifted, migrate those first: give --thread for each, and a "
+        "table of only those.",
+        "  The rest need keep_instant. That makes any other drift permanent, so it comes last, "
+        "once all else is settled.",
+    ]
+    return "\n".join(lines)
+
+
+def preview_keep_instant(commands: NextCommands, log: str | None) -> str:
+    command = commands.like_this_one(drifted="keep_instant", write=False, log=log)
+    return f"keep_wall has nothing else to change. To preview keep_instant for the rest:\n{command}"
+
+
+def check_for_done(commands: NextCommands) -> str:
+    left_out = "did not name" if commands.args.field else "excepted"
     who = "These threads are" if commands.args.thread else "You are"
-    check = ". Check that each --except is a field that you mean to leave"
-    return f"{who} done when this exits 0{check if test.exceptions else ''}:\n{command}"
-
-
-def audit_what_is_live(commands: NextCommands) -> str:
     return (
-        "Only text is left, and old text stays in history. This shows what a next run would still "
-        f"read:\n{commands.audit_like_this_one(**_ONLY_TO_LOOK)} --live"
+        f"The fields that you {left_out} keep their fixed offsets. {who} done when this exits 0:\n"
+        + commands.like_this_one(**_AS_A_PREVIEW)
     )
+
+
+def audit_what_is_live(commands: NextCommands, other_positions: list[str]) -> str:
+    excepted = [*commands.args.excepted, *other_positions]
+    command = commands.audit_like_this_one(
+        **_AS_A_PREVIEW, drifted=None, replace_zone=None, excepted=excepted
+    )
+    return (
+        "Only text is left, and old text stays in history. The fields that you did not name keep "
+        f"their fixed offsets.\nThis shows what a next run would still read:\n{command} --live"
+    )
+
+
+def preview_with_the_answers(commands: NextCommands) -> str:
+    return f"Add your answers to this preview:\n{commands.like_this_one(write=False)}"
 
 
 def carry_out_the_undo(commands: NextCommands) -> str:

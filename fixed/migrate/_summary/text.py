@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ..._shared.fields.names import Field, pasteable
-from ..._shared.summary import caveats
+from ..._shared.fields.names import Field, as_option
+from ..._shared.fields.patterns import Pattern
+from ..._shared.fields.selection import Selection
+from ..._shared.summary import caveats, raw_bytes
 from ..._shared.summary.columns import Column, LeftOut
 from ..._shared.summary.counts import MOST_GROUPS, Tally
 from ..._shared.summary.one_value import print_json, print_unreadable
 from ..._shared.summary.table import Table
 from ..._shared.values.search import Found, Stored
-from ..._shared.words import counted, printable, short, shown_time
+from ..._shared.words import counted, short, shown_time
 from .._plan import Change, Left, NotJudged, Outcome, Plan
-from .._reasons import ADVICE, OF_A_FIELD, How, Why
+from .._reasons import OF_A_FIELD, How, Why
 from .._storage.rows import Row
-from .commands import shell_word
 
 
 class Verb(NamedTuple):
@@ -41,10 +42,11 @@ def _example(found: Found, new: Stored | None, zone: ZoneInfo | None) -> str:
 
 
 class Summary:
-    def __init__(self, verb: Verb, write: bool, as_json: bool) -> None:
-        self.tally, self.table, self.write = Tally(), Table(), write
-        self._verb, self._as_json = verb, as_json
-        self._settling: dict[str, None] = {}  # the patterns of the values in doubt, in order
+    def __init__(self, verb: Verb, selection: Selection, write: bool, as_json: bool) -> None:
+        self.tally, self.write = Tally(), write
+        self.table = Table(self.tally.rows)
+        self._verb, self._selection, self._as_json = verb, selection, as_json
+        self.settling: dict[str, None] = {}  # the patterns of the values in doubt, in order
 
     @property
     def changed(self) -> int:
@@ -76,6 +78,8 @@ class Summary:
                 example = self.table.add(field, row.thread, outcome.kind)
                 if example and isinstance(value, Found):
                     example.text = shown_time(value.text)
+                if outcome.in_place_of_a_value:
+                    raw_bytes.note_in_place_of_a_value(self.tally.rows, field)
             elif isinstance(value, Found):
                 self._add_judged(row, value, field, outcome, zone)
 
@@ -98,8 +102,8 @@ class Summary:
     ) -> None:
         self.tally.remaining += 1
         self._count(row, found, field, left.why, zone)
-        if left.pattern and len(self._settling) <= MOST_GROUPS:
-            self._settling[left.pattern] = None
+        if left.pattern and len(self.settling) <= MOST_GROUPS:
+            self.settling[left.pattern] = None
         if self._as_json:
             about: dict[str, object] = {"zone": zone and zone.key, "outcome": "left"}
             about["reason"] = left.why.meaning
@@ -126,20 +130,19 @@ class Summary:
             return
         threads = "" if column in OF_A_FIELD else f" {self.table.threads_in(column)}"
         yield f"{self._leave}: {column.meaning}.{threads}"
-        yield from ADVICE.get(column, ())
         if column is Why.IN_DOUBT:
-            for pattern in list(self._settling)[:MOST_GROUPS]:
-                quoted = printable(shell_word(pasteable(pattern)))
-                yield f"To change them: --field {quoted}"
-                yield f"To leave them:  --except {quoted}"
-            if len(self._settling) > MOST_GROUPS:
+            for pattern in list(self.settling)[:MOST_GROUPS]:
+                yield f"To change them: {as_option('--field', pattern)}"
+                if not self._selection.field_inside(Pattern.parse(pattern)):
+                    yield f"To leave them:  {as_option('--except', pattern)}"
+            if len(self.settling) > MOST_GROUPS:
                 yield "There are more such options, which --json lists."
 
     def is_whole(self, complete: bool) -> bool:
         return complete and self.tally.has_an_answer
 
     def is_all_clear(self, complete: bool) -> bool:
-        return self.is_whole(complete) and not self.tally.remaining
+        return self.is_whole(complete) and self.tally.is_settled
 
     def text(
         self, complete: bool, remarks: list[str], next_steps: list[str], all_clear: str

@@ -1,90 +1,109 @@
-"""The fields that were neither named nor excepted, and the test for "done" that they give."""
+"""The fields that were neither named nor excepted, and may have been forgotten."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..._shared.fields.names import Field, pasteable
 from ..._shared.fields.patterns import Pattern
-from ..._shared.fields.selection import Selection
 from ..._shared.summary.counts import MOST_GROUPS
 from ..._shared.summary.field_rows import FieldRow, FieldRows
-from ..._shared.values.search import Found, RawBytes
+from ..._shared.values.search import Callers, Found
 from ..._shared.words import printable
 from ..._shared.zones.fit import Standing, fit_of
 
 
 class _Mark(Enum):
-    """What an unnamed value shows. The summary asks about the first of these that a field has."""
+    """What an unnamed value shows. The summary gives the first of these that a field has."""
 
     DRIFTED = "has drifted"
     DRIFTED_OR_UTC = "may have drifted, or is in UTC on purpose"
     DISPUTED = "may have drifted, by one source of zone data"
     NO_ZONE = "is in a thread without a zone, where no drift can show"
-    HARMLESS = ""
 
 
-def _mark(value: Found | RawBytes, zone: ZoneInfo | None) -> _Mark:
-    if isinstance(value, RawBytes):
-        return _Mark.HARMLESS
+def _mark(found: Found, zone: ZoneInfo | None) -> _Mark | None:
     if zone is None:
         return _Mark.NO_ZONE
-    fit = fit_of(value.text, zone)
+    fit = fit_of(found.text, zone)
     if fit not in (Standing.DRIFTED, Standing.DISPUTED):
-        return _Mark.HARMLESS
-    if not value.value.utcoffset():
+        return None
+    if not found.value.utcoffset():
         return _Mark.DRIFTED_OR_UTC
     return _Mark.DRIFTED if fit is Standing.DRIFTED else _Mark.DISPUTED
 
 
-def _is_open(row: FieldRow) -> bool:
-    return bool(row.marks - {_Mark.HARMLESS})
+def _first_mark(row: FieldRow) -> _Mark | None:
+    return next((one for one in _Mark if one in row.marks), None)
 
 
-class DoneTest(NamedTuple):
-    """The options of a preview that exits 0 once the migration is done."""
+def _shown(pattern: Pattern) -> str:
+    return printable(pasteable(pattern.text))
 
-    fields: list[str]
-    exceptions: list[str]
+
+class Forgotten(NamedTuple):
+    """Two paragraphs of a summary. Either may be empty."""
+
+    mention: str
+    question: str
 
 
 class UnnamedFields:
-    def __init__(self, rows: FieldRows, selection: Selection) -> None:
-        self._rows, self._selection = rows, selection
+    def __init__(self, rows: FieldRows) -> None:
+        self._rows = rows
+        self._past_the_limit = (
+            FieldRows()
+        )  # a field that the table has no room for needs a name too
+        self.subgraphs: set[Callers] = set()  # that the caller has met
 
-    def add(self, field: Field, value: Found | RawBytes, zone: ZoneInfo | None) -> None:
-        self._rows.of(field).marks.add(_mark(value, zone))
+    def add(self, field: Field, found: Found, zone: ZoneInfo | None) -> None:
+        if mark := _mark(found, zone):
+            row = self._rows.of(field)
+            if row is self._rows.past_the_limit:
+                row = self._past_the_limit.of(field)
+            row.marks.add(mark)
 
-    def done_test(self, *, changed_only_outside_the_state: bool) -> DoneTest:
-        """Except each harmless field, so that the test also finds one that nobody thought of.
+    def _encloses(self, outer: str | None, inner: str | None) -> bool:
+        """Whether a pattern with the one prefix also reaches into the graph of the other."""
+        if outer is None or outer == inner:
+            return True
+        below = (chain[chain.index(outer) :] for chain in self.subgraphs if outer in chain)
+        return any(inner in chain for chain in below)
 
-        Where that would hide a named or an open field, it names those instead. So it does after a
-        write that changed no state: a `Send` or a write can pass for a copy of an excepted value.
-        """
-        rows, selection = self._rows.by_name(), self._selection
-        open_names = [pasteable(name) for name in sorted(rows) if _is_open(rows[name])]
-        harmless = [
-            pasteable(name) for name in sorted(rows) if rows[name].marks == {_Mark.HARMLESS}
-        ]
-        taken = [name for name, row in rows.items() if not row.is_left_out]
-        watched = [*selection.fields, *map(Pattern.parse, open_names + taken)]
-        # Beside --field, an exception on LangGraph's own channels hides no copy. Alone, it does.
-        may_hide = harmless + [one.text for one in selection.exceptions if not one.names_state]
-        hiding = {one for one in may_hide if any(map(Pattern.parse(one).overlaps, watched))}
-        given = [one.text for one in selection.exceptions]
-        if (hiding or changed_only_outside_the_state) and not _is_open(self._rows.past_the_limit):
-            return DoneTest([*selection.patterns, *open_names], given)
-        return DoneTest([], [one for one in dict.fromkeys(given + harmless) if one not in hiding])
+    def _swallows(self, exception: Pattern, field: Pattern) -> bool:
+        """Whether this --except would take all that the --field names, at least in one graph."""
+        one, other = exception.node, field.node
+        share_a_graph = self._encloses(one, other) or self._encloses(other, one)
+        return share_a_graph and exception.is_as_wide_as(field)
 
-    def question(self) -> list[str]:
-        rows = {name: row for name, row in self._rows.by_name().items() if _is_open(row)}
-        names = sorted(rows, key=lambda name: (_Mark.DRIFTED not in rows[name].marks, name))
-        lines = []
-        for name in names[:MOST_GROUPS]:
-            mark = next(one for one in _Mark if one in rows[name].marks)
-            partly = "" if rows[name].is_left_out else ". Part of it is named, and --except wins"
-            lines.append(f"    {printable(pasteable(name))}  {mark.value}{partly}")
-        if names[MOST_GROUPS:] or _is_open(self._rows.past_the_limit):
-            lines.append("    and more, which a preview without --field counts")
+    def _contains(self, exception: Pattern, field: Pattern) -> bool:
+        in_its_graph = replace(exception, node=field.node).contains(field)
+        return in_its_graph and self._encloses(exception.node, field.node)
+
+    def forgotten(self, fields: list[Pattern], in_doubt: Iterable[str]) -> Forgotten:
+        """Ask only about a field that --except can answer without taking a named one along."""
+        rows = self._past_the_limit.by_pattern() | self._rows.by_pattern()
+        marks = {one: mark for one, row in rows.items() if (mark := _first_mark(row))}
+        may_be_named_next = list(map(Pattern.parse, in_doubt))
+        partly_named, asked = [], []
+        for one in sorted(marks, key=lambda one: marks[one] is not _Mark.DRIFTED):
+            if any(self._swallows(one, field) for field in fields):
+                partly_named.append(one)
+            elif not any(self._swallows(one, field) for field in may_be_named_next):
+                asked.append(one)
+        lines = [f"  {_shown(one)}  {marks[one].value}" for one in partly_named[:MOST_GROUPS]]
+        title = "You named only a part of these fields, and the rest stays as it is:"
+        return Forgotten("\n".join([title, *lines]) if lines else "", self._question(asked, marks))
+
+    def _question(self, asked: list[Pattern], marks: dict[Pattern, _Mark]) -> str:
+        shown, lines = asked[:MOST_GROUPS], []
+        for one in shown:
+            taken = [other for other in shown if other != one and self._contains(one, other)]
+            warning = f". To name {_shown(taken[0])}, give this to neither" if taken else ""
+            lines.append(f"    {_shown(one)}  {marks[one].value}{warning}")
+        if asked[MOST_GROUPS:] or self._past_the_limit.past_the_limit.marks:
+            lines.append("    and more, which the next preview asks about")
         title = "Did you forget these fields? Give each to --field, or else to --except:"
-        return ["\n".join([title, *lines])] if lines else []
+        return "\n".join([title, *lines]) if lines else ""
