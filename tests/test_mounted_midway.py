@@ -209,3 +209,25 @@ sys.exit(cli.main())"""
 def test_a_calling_program_may_have_the_file_open_for_reading(on_the_host, migrate):
     with on_the_host.open("rb"):
         assert migrate(on_the_host, *WRITE)[0] == 0
+
+
+@pytest.mark.parametrize("is_mounted", [False, True], ids=["ordinary", "mounted"])
+def test_only_a_mounted_one_is_refused_if_it_turns_a_backup_to_wal_midway(
+    file, on_the_host, migrate, before_first_write, is_mounted
+):
+    backup = file if is_mounted else on_the_host
+    pragma = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('PRAGMA journal_mode=%s')"
+    assert python("-c", pragma % "DELETE", backup).returncode == 0
+
+    def set_up():
+        assert python("-c", pragma % "WAL", backup).returncode == 0
+        code = (
+            "connection = sqlite3.connect(sys.argv[1]); connection.execute('SELECT 1 FROM writes')"
+        )
+        stack.enter_context(in_another_process(code, backup))
+
+    with ExitStack() as stack:
+        before_first_write(set_up)
+        status, _, error = migrate(on_the_host, *WRITE)
+    assert (status, "mount the folder" in error) == ((2, True) if is_mounted else (0, False))
+    assert set(has_a_zone_by_thread(on_the_host).values()) == {not is_mounted}

@@ -93,9 +93,17 @@ def _as_sqlite_opened_it(path: Path) -> BinaryIO:
     raise FileNotFoundError(path)
 
 
+def _without_dropping_a_lock(path: Path) -> BinaryIO:
+    """SQLite has not opened a -shm that appeared after its last read, so we hold no lock there."""
+    try:
+        return _as_sqlite_opened_it(path)
+    except FileNotFoundError:
+        return path.open("rb")
+
+
 def check_while_open(path: Path) -> None:
     """Refuse a hidden -wal, without a helper process: that would see our own locks too."""
-    if sys.platform != "win32" and _is_hidden(path, _as_sqlite_opened_it):
+    if sys.platform != "win32" and _is_hidden(path, _without_dropping_a_lock):
         raise _refusal(path)
 
 
