@@ -6,8 +6,10 @@ import os
 import signal
 import sys
 import threading
+import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import metadata
 from pathlib import Path
 from typing import NoReturn
 
@@ -49,7 +51,15 @@ def _parser() -> _Parser:
     add("--candidate", metavar="SRC", help="judge a fix: a patch, checkout, wheel or git URL")
     add("--postgres", metavar="URI", help=f"use this server (default: ${postgres.VARIABLE})")
     add("--require-postgres", action="store_true", help="fail if there is no PostgreSQL")
+    add("--version", action="store_true", help="show this program's version number and exit")
     return parser
+
+
+def _own_version() -> str:
+    if not releases.IN_CHECKOUT:
+        return metadata.version("langgraph-dst")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    return str(project["version"])
 
 
 @contextmanager
@@ -67,6 +77,9 @@ def _using_server(uri: str | None) -> Iterator[None]:
 
 
 def _run(parser: _Parser, args: argparse.Namespace) -> int:
+    if args.version:
+        print(parser.prog, _own_version())
+        return 0
     if args.candidate is not None and (args.only or args.check or not args.candidate.strip()):
         parser.error("--candidate needs a source, and goes with neither --only nor --check")
     if args.check and args.output:

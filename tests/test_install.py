@@ -8,6 +8,7 @@ from importlib.metadata import distributions
 import pytest
 from helpers import HAS_THE_BUG, ROOT, commit_all, python
 
+from fixed.containment import __version__
 from matrix import index
 
 
@@ -40,6 +41,8 @@ def test_the_commands_work_from_any_folder(kind, checkout, tmp_path):
         assert run("python", "-c", f"from langgraph_dst.fixed.{module} import *").returncode == 0
     assert run("langgraph-dst-matrix", "--only", "2.0.0", "--check").returncode == 0
     assert list(elsewhere.iterdir()) == []
+    for command in ("langgraph-dst-audit", "langgraph-dst-migrate", "langgraph-dst-matrix"):
+        assert run(command, "--version").stdout == f"{command} {__version__}\n"
     no_driver = run("langgraph-dst-audit", "postgresql://127.0.0.1/db")
     assert no_driver.returncode == 2
     assert "psycopg" in no_driver.stderr

@@ -18,11 +18,11 @@ CLASSES = [
     *("guard:ZoneGuard", "guard:ZoneLossError"),
     *("serializer:ZoneSerializer", "serializer:UnsupportedReleaseError"),
 ]
-OF_BOTH = "--zone --zones --thread --field --except --json"
+OF_BOTH = "--zone --zones --thread --field --except --json --version"
 FLAGS = {
     "fixed.audit": f"{OF_BOTH} --live --history",
     "fixed.migrate": f"{OF_BOTH} --drifted --replace-zone --write --log --undo",
-    "matrix": "--only --check --output --jobs --candidate --postgres --require-postgres",
+    "matrix": "--only --check --output --jobs --candidate --postgres --require-postgres --version",
 }
 
 
@@ -39,6 +39,14 @@ def test_the_copied_files_keep_their_names_and_parameters():
 def test_each_command_keeps_its_flags(module, flags):
     listed = re.findall(r"(?m)^  (--[\w-]+)", python("-m", module, "--help").stdout)
     assert set(listed) >= set(flags.split())
+
+
+@pytest.mark.parametrize("module", FLAGS)
+def test_each_command_tells_its_version_in_a_checkout(module):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    done = python("-m", module, "--version")
+    assert done.returncode == 0
+    assert done.stdout == f"langgraph-dst-{module.removeprefix('fixed.')} {version}\n"
 
 
 def test_the_commands_keep_their_names():

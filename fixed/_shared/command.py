@@ -27,7 +27,7 @@ from typing import Generic, NoReturn, Protocol, TypeVar
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
-from ..containment import ContainmentError
+from ..containment import ContainmentError, __version__
 from .fields.selection import Selection
 from .layout import OLD_SENDS_KEY
 from .storage.database import Blob, CommandError, FileChanged, Session
@@ -70,6 +70,7 @@ def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
     made = _Parser(
         prog=f"langgraph-dst-{name}", description=description, epilog=epilog, allow_abbrev=False
     )
+    made.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     made.add_argument("database", metavar="DB", help="a SQLite file or a PostgreSQL URI")
     either = made.add_mutually_exclusive_group().add_argument
     either("--zone", metavar="KEY", help="the IANA zone that your own records give for the values")
