@@ -204,10 +204,23 @@ def test_a_question_that_raised_shows_the_exception():
 
 def test_each_failing_candidate_has_a_line_with_its_worst_input():
     rebuilt, narrowed = (one for one in document.opening(COMMITTED).split("\n") if "fails" in one)
-    assert 'raises: `PydanticModel(at="2026-03-07T09:00:00Z") -> on write, TypeError' in rebuilt
-    assert "another instant" in narrowed
-    assert "our rebuild" in rebuilt
-    assert "our rebuild" in narrowed
+    assert 'no longer be stored: `PydanticModel(at="2026-03-07T09:00:00Z") -> on write' in rebuilt
+    assert "another instant, though only if the zone's rules change" in narrowed
+    for line in (rebuilt, narrowed):
+        assert re.search(r"our rebuild.*\): \*\*fixes the reported bug\*\*, but fails", line)
+        assert "(check 14 runs a patch's own tests, and our rebuild has none)" in line
+
+
+@pytest.mark.parametrize("verdict", [Verdict.FAILS, Verdict.ERROR, Verdict.NOT_RUN])
+def test_what_that_line_says_follows_the_verdicts(verdict):
+    rebuilt = COMMITTED.judgements[2]
+    changed = {
+        "the bug": Check(verdict),
+        "no new failure": Check(Verdict.FAILS, example="time(9) -> on write", harm=Verdict.RAISED),
+        "its own tests": Check(Verdict.HOLDS),
+    }
+    line = candidates.worst_failure(replace(rebuilt, checks=rebuilt.checks | changed))
+    assert re.fullmatch(r"fails \d of 14 checks. At worst it raises: `time\(9\) -> on write`", line)
 
 
 def test_only_a_real_candidate_is_told_that_it_adds_no_tests():

@@ -1,5 +1,6 @@
 """A release beside candidate fixes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -34,14 +35,30 @@ def _checks_that_ran(judgement: Judgement) -> int:
     return len(judgement.checks) - len(judgement.having(Verdict.NO_TESTS))
 
 
+def _in_words(name: str, check: Check) -> str:
+    """What a reader needs in order to understand this failing input, if anything."""
+    if name == "changed rules":
+        return ", though only if the zone's rules change between writing and reading"
+    if check.harm is Verdict.RAISED and re.match(
+        r'PydanticModel\(.*Z"\) -> on write', check.example
+    ):
+        return ", so a pydantic model that parsed `Z` text can no longer be stored"
+    return ""
+
+
 def worst_failure(judgement: Judgement) -> str:
-    """How many checks fail, and the input that fares worst."""
-    failed = [judgement.checks[name] for name in judgement.having(Verdict.FAILS)]
-    harmful = (check for harm in _HARMS for check in failed if check.harm is harm)
-    worst = next(harmful, failed[0])
+    """Whether it fixes the bug, how many checks fail, and the input that fares worst."""
+    checks, failed = judgement.checks, judgement.having(Verdict.FAILS)
+    harmful = (name for harm in _HARMS for name in failed if checks[name].harm is harm)
+    name = next(harmful, failed[0])
+    worst = checks[name]
     what = f"At worst {_HARMS[worst.harm]}" if worst.harm in _HARMS else "For example"
-    total = _checks_that_ran(judgement)
-    return f"fails {len(failed)} of {total} checks. {what}: {code(worst.example)}"
+    fixes = "**fixes the reported bug**, but " if checks["the bug"].verdict is Verdict.HOLDS else ""
+    fails = f"fails {len(failed)} of {_checks_that_ran(judgement)} checks"
+    if judgement.having(Verdict.NO_TESTS):
+        who = "our rebuild" if judgement.name.endswith(_REBUILT) else "it"
+        fails += f" (check {len(checks)} runs a patch's own tests, and {who} has none)"
+    return f"{fixes}{fails}. {what}{_in_words(name, worst)}: {code(worst.example)}"
 
 
 def one_line(judgement: Judgement) -> str:
