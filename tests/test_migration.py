@@ -243,6 +243,6 @@ def test_the_guides_lines_write_the_table_from_each_threads_state(db, audit, tmp
     zones = {'zoë, "the first"': ZONES[0], "007": ZONES[1], "without": None}
     for name, key in zones.items():
         graph.invoke({"due": degraded(MORNING)} | ({"timezone": key} if key else {}), thread(name))
-    exec(*examples("docs/migration.md", "py"), {"graph": graph})
+    exec(*examples("docs/migration-reference.md", "py"), {"graph": graph})
     lines = audit(db.address, "--zones", "zones.csv", "--json")[1]
     assert {one["thread_id"]: one.get("zone") for one in lines} == zones
