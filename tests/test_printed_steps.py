@@ -78,6 +78,13 @@ def test_or_was_named_by_its_position(db, migrate, audit):
 
 
 @sqlite_only
+def test_no_other_position_is_excepted_that_holds_a_named_field(db, migrate, audit):
+    store_channels(db, {"legs": [{"at": TEXT, "made": MORNING}, {"at": MORNING}]})
+    text = migrate(db.address, *ZONE, "--field", "legs[1]", "--field", "legs[0].at", "--write")[1]
+    assert audit(db.address, *printed_audit(text))[0] == 1
+
+
+@sqlite_only
 def test_the_audit_reads_history_only_for_a_pattern_that_it_has_not_met(db, audit, monkeypatch):
     store(db, {"due": TEXT, "legs": [MORNING]})
     replace_inside_a_node(db, {"due": ZONED, "legs": []})

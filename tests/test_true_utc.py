@@ -164,6 +164,15 @@ def test_keep_instant_is_not_offered_while_other_drift_waits(db, keep_wall, wait
     assert keep_instant_in(keep_wall(f"--field due {answer} --write")[1])
 
 
+def test_nor_while_a_thread_waits_for_its_zone(db, keep_wall):
+    for name, due in {"lon": JUNE, "nyc": SENT, "nyc2": A}.items():
+        store_channels(db, {"due": due}, name)
+    write_table("zones.csv", ["lon", "nyc"])
+    assert keep_instant_in(keep_wall("--field due --write")[1]) == []
+    write_table("zones.csv", ZONES)
+    assert keep_instant_in(keep_wall("--field due --write")[1])
+
+
 @sqlite_only
 def test_the_policies_are_explained_for_a_time_that_was_sent_in_utc(db, migrate, audit):
     store_channels(db, {"due": JUNE}, "lon")

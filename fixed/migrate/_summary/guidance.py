@@ -1,13 +1,15 @@
 """Choose the steps that a migration's summary prints, from the values that it has met."""
 
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from ..._shared.fields.names import Field, pasteable
 from ..._shared.fields.paths import ANY, Shape, parse_path, spell
+from ..._shared.fields.patterns import Pattern
 from ..._shared.request import Request
 from ..._shared.summary.columns import LeftOut
 from ..._shared.summary.counts import MOST_GROUPS
-from ..._shared.values.search import Found
+from ..._shared.values.search import Found, Setting, ValuePath
 from .._plan import Counted, Left, Outcome
 from .._reasons import Why
 from . import next_steps as steps
@@ -17,6 +19,7 @@ from .text import Summary
 from .unnamed_fields import UnnamedFields
 
 _NEED_A_POLICY = (Why.DRIFTED, Why.DOES_NOT_FIT)
+_MAY_YET_NEED_ONE = (Why.IN_DOUBT, Why.HELD_BACK, Why.NO_ZONE, Why.DISPUTED)
 
 
 class Guidance:
@@ -31,13 +34,15 @@ class Guidance:
         self._needs_a_policy_for_utc = False
         self._fields_with_true_utc: set[str] = set()  # in which a value was left for that reason
         self._other_positions: set[str] = set()
+        self._note_position_once = lru_cache(maxsize=4096)(self._note_position)
 
     def note(
         self, found: Found, source: str, field: Field, outcome: Outcome, zone: ZoneInfo | None
     ) -> None:
         if outcome is LeftOut.UNNAMED or outcome is Counted.UNNAMED_UTC:
             self.unnamed.add(field, found, zone)
-            self._note_position(found, source)
+            if source == "state":
+                self._note_position_once(found.path, found.setting)
         elif isinstance(outcome, Left):
             if outcome.field:
                 self._fields_with_true_utc.add(outcome.field)
@@ -49,17 +54,17 @@ class Guidance:
     def _offers_policies(self) -> bool:
         return bool(self._args.field) and not self._args.drifted
 
-    def _note_position(self, unnamed: Found, source: str) -> None:
+    def _note_position(self, path: ValuePath, setting: Setting) -> None:
         """Beside `legs[1].at`, note `legs[0].at`, which the audit takes unless it is excepted."""
+        parsed = parse_path(path, "state", setting)
+        if parsed.shape is not Shape.STATE or len(self._other_positions) >= MOST_GROUPS:
+            return
         for field in self._selection.fields:
-            if not field.has_position or len(self._other_positions) >= MOST_GROUPS:
-                continue
-            parsed = parse_path(unnamed.path, source, unnamed.setting)
-            if parsed.shape is Shape.STATE and field.at_any_position().covers(parsed):
+            if field.has_position and field.at_any_position().covers(parsed):
                 pairs = zip(parsed.channel + parsed.content, field.steps, strict=False)
-                path = tuple(ANY if named is ANY else step for step, named in pairs)
+                place = tuple(ANY if named is ANY else step for step, named in pairs)
                 prefix = f"{field.node}:" if field.node else ""
-                self._other_positions.add(pasteable(prefix + spell(path, fold_positions=False)))
+                self._other_positions.add(pasteable(prefix + spell(place, fold_positions=False)))
 
     def paragraphs(self, log: str | None) -> list[str]:
         """All that follows the way back. It also tells the tally if a preview asks a question."""
@@ -93,7 +98,7 @@ class Guidance:
         summary, fields = self._summary, sorted(self._fields_with_true_utc)
         found = [steps.utc_or_drift({one: self._shown_by[one] for one in fields})]
         would_change = summary.changed and not summary.write
-        is_waiting = is_asking or summary.table.total([Why.IN_DOUBT, Why.HELD_BACK])
+        is_waiting = is_asking or summary.table.total(_MAY_YET_NEED_ONE)
         if would_change or is_waiting or not summary.tally.has_an_answer:
             return found
         log = log or self._args.log
@@ -109,4 +114,6 @@ class Guidance:
             return steps.check_for_done(self._commands) if summary.write else None
         if texts < summary.tally.remaining or is_asking:  # the audit would not ask
             return None
-        return steps.audit_what_is_live(self._commands, sorted(self._other_positions))
+        swallowed = self._selection.field_inside
+        positions = [one for one in self._other_positions if not swallowed(Pattern.parse(one))]
+        return steps.audit_what_is_live(self._commands, sorted(positions))
