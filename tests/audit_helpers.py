@@ -5,6 +5,7 @@ import os
 import uuid
 from contextlib import chdir, nullcontext
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import helpers
 import psycopg
@@ -106,6 +107,12 @@ def everything_on_disk(monkeypatch):
     """As in a very large thread."""
     monkeypatch.setattr("fixed._shared.spill.MOST_BYTES", 0)
     monkeypatch.setattr("fixed._shared.spill.MOST_KEYS", 3)
+
+
+@pytest.fixture
+def password_in_the_variable(db, monkeypatch):
+    """A printed command leaves the password out."""
+    monkeypatch.setenv("PGPASSWORD", urlsplit(db.address).password or "")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from helpers import MORNING as ZONED
 from helpers import NEW_YORK, facets, ready_exceptions, thread
 from langchain_core.messages import ToolMessage
 from langgraph.func import entrypoint, task
-from paused_app import App, all_facets
+from paused_app import App, all_facets, offered
 
 from fixed.serializer import ZoneSerializer
 
@@ -131,6 +131,15 @@ def test_a_pattern_for_bytes_is_no_field(db, audit, migrate, tools):
         status, _, error = run(db.address, *ZONE, "--field", "__bytes__:value[*].artifact")
         assert status == 2
         assert "Give it to --except" in error
+
+
+@sqlite_only
+def test_a_value_in_doubt_is_offered_no_exception_that_would_be_refused(db, migrate):
+    App({"due": MORNING}, passed={"when": MORNING}).pause(db.saver)
+    App({"due": None}, passed={"when": {"at": MORNING}}).pause(db.saver, "2")
+    text = migrate(db.address, *ZONE, "--field", "due", "--field", "sub:when.at")[1]
+    assert "sub:when" in offered(text, "--field")
+    assert "sub:when" not in offered(text, "--except")
 
 
 @sqlite_only

@@ -118,7 +118,8 @@ class User:
         words = ready_exceptions(text)
         in_doubt = offered(text, "--field")[1::2]
         asked = [one for one in asked_about(text) if not re.search(f"  {one}  .*neither", text)]
-        for name in in_doubt + asked:
+        is_in_a_hurry = self.rng.random() < 0.5  # and overlooks the question this time
+        for name in in_doubt + ([] if is_in_a_hurry else asked):
             words += ["--field" if ON_THE_USERS_CLOCK.fullmatch(name) else "--except", name]
         if "Add one of these" in text and self.rng.random() < 0.6:  # or first write what fits
             words += ["--drifted", "keep_wall"]
@@ -138,7 +139,7 @@ class User:
 
     def follow(self, command):
         """Return whether a test passed, or else that nothing more is offered."""
-        for _ in range(30):
+        for _ in range(40):
             status, text = self.run(command)
             if status == 0 and "--write" not in command:
                 return True
@@ -161,6 +162,7 @@ class User:
         pytest.fail(f"It goes on for ever:\n{shlex.join(command)}\n{text}")
 
 
+@pytest.mark.usefixtures("password_in_the_variable")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pasting_ends_with_the_twins_instants(db, audit, migrate, tmp_path, monkeypatch, seed):
     monkeypatch.chdir(tmp_path)

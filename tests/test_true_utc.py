@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from audit_helpers import rows, sqlite_only, store_channels
 from helpers import NEW_YORK, commands_in, facets
+from langgraph.types import Send
 from paused_app import App, all_facets, offered
 from test_migrate_choice import A
 
@@ -23,6 +24,7 @@ ZONES = {
     "nyc": NEW_YORK,
     "nyc2": NEW_YORK,
     "rey": "Atlantic/Reykjavik",
+    "alg": "Africa/Algiers",
 }
 KEPT, MOVED = facets(JUNE), facets(JUNE.replace(tzinfo=LONDON))
 
@@ -45,7 +47,7 @@ def paste(migrate, line):
 
 
 def keep_instant_in(text):
-    return [one for one in commands_in(text) if "keep_instant" in one]
+    return [one for one in commands_in(text) if "--drifted keep_instant" in one]
 
 
 EVIDENCE = {
@@ -85,6 +87,8 @@ NO_EVIDENCE = {
     "text in another": ("nyc", {"when": SENT.isoformat()}, "--field when"),
     "a stored zone": ("nyc", {"due": SENT.replace(tzinfo=ZoneInfo("UTC"))}, ""),
     "a naive value": ("nyc", {"due": SENT.replace(tzinfo=None)}, ""),
+    "text in a Send": ("nyc", {"due": [Send("book", SENT.isoformat())]}, ""),
+    "a zone that was at UTC then": ("alg", {"due": WINTER.replace(year=1976)}, "--thread lon"),
     "another offset": ("nyc", {"due": A}, ""),
 }
 
@@ -96,6 +100,13 @@ def test_without_evidence_it_moves(db, keep_wall, name, state, options):
     App(state).pause(db.saver, name)
     assert keep_wall(f"--field due {options} --write")[0] == 0
     assert all_facets(app.resume(db.saver, "lon")) == {"due": MOVED}
+
+
+def test_nor_is_a_copy_of_an_unnamed_field_evidence_for_a_sends_pattern(db, keep_wall):
+    (app := App({"due": None}, sent={"book": {"at": JUNE}})).pause(db.saver, "lon")
+    App({"when": SENT}, sent={"book": {"at": SENT}}).pause(db.saver, "nyc")
+    assert keep_wall("--field due --field book:__pregel_tasks[*].arg.at --write")[0] == 0
+    assert all_facets(app.resume(db.saver, "lon")) == {"book.at": MOVED}
 
 
 def test_its_copies_stay_too_and_all_else_is_mended(db, keep_wall):
@@ -128,6 +139,7 @@ def test_a_value_with_the_stored_key_utc_still_moves(db, keep_wall):
     assert all_facets(app.resume(db.saver, "lon")) == {"due": MOVED}
 
 
+@pytest.mark.usefixtures("password_in_the_variable")
 def test_both_ways_lead_to_done(db, keep_wall, migrate):
     for name in ("lon", "lon2"):
         (app := App({"due": JUNE})).pause(db.saver, name)
@@ -171,6 +183,13 @@ def test_nor_while_a_thread_waits_for_its_zone(db, keep_wall):
     assert keep_instant_in(keep_wall("--field due --write")[1]) == []
     write_table("zones.csv", ZONES)
     assert keep_instant_in(keep_wall("--field due --write")[1])
+
+
+def test_nor_while_a_value_cannot_be_read(db, keep_wall):
+    for name, due in {"lon": JUNE, "nyc": SENT, "nyc2": b"compressed"}.items():
+        store_channels(db, {"due": due}, name)
+    status, text, _ = keep_wall("--field due --write")
+    assert (status, keep_instant_in(text)) == (2, [])
 
 
 @sqlite_only
