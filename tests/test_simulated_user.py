@@ -37,6 +37,7 @@ class Fleet:
         self.serde = ZoneSerializer() if is_twin else JsonPlusSerializer()
         self.zones, self.apps, self.texts = {}, {}, {}
         self.minutes = iter(self.rng.sample(range(600), 600))  # so that no two texts are equal
+        self.delays = [0] if seed % 12 == 3 else [0, 150]  # so one fleet has only a wrong zone
         self.has_true_utc, self.has_bytes_at_a_field = seed % 2 == 0, seed % 6 == 5
         for name, zone in (("ber", BERLIN), ("lon", LONDON), ("lon2", LONDON), ("nyc", NEW_YORK)):
             self.add_paused(name, zone)
@@ -56,7 +57,7 @@ class Fleet:
     def time(self, zone, days=None):
         """A winter's time that was stored and loaded, and then perhaps put off until summer."""
         start = datetime(2027, 1, 10, 8, tzinfo=zone) + timedelta(minutes=next(self.minutes))
-        days = self.rng.choice([0, 150]) if days is None else days
+        days = self.rng.choice(self.delays) if days is None else days
         return reload(start, self.serde) + timedelta(days=days)
 
     def arrival(self):
@@ -107,6 +108,7 @@ class User:
         self.rng, self.fleet = random.Random(seed), fleet
         self.programs = {"langgraph-dst-audit": audit, "langgraph-dst-migrate": migrate}
         self.settled_by_a_policy = set()  # each with its thread and instant
+        self.writes_first = seed % 4 >= 2  # and reads on only once nothing more would change
         self.knows_who_drifted = self.rng.random() < 0.5
 
     def run(self, command):
@@ -115,14 +117,15 @@ class User:
         return status, text
 
     def answers(self, text):
-        words = ready_exceptions(text)
-        in_doubt = offered(text, "--field")[1::2]
-        asked = [one for one in asked_about(text) if not re.search(f"  {one}  .*neither", text)]
-        is_in_a_hurry = self.rng.random() < 0.5  # and overlooks the question this time
-        for name in in_doubt + ([] if is_in_a_hurry else asked):
+        words, names = ready_exceptions(text), offered(text, "--field")[1::2]
+        if not self.writes_first or re.match(".* 0 values in", text):
+            if "Add one of these" in text:
+                return [*words, "--drifted", "keep_wall"]
+            names += [
+                one for one in asked_about(text) if not re.search(f"  {one}  .*neither", text)
+            ]
+        for name in names:
             words += ["--field" if ON_THE_USERS_CLOCK.fullmatch(name) else "--except", name]
-        if "Add one of these" in text and self.rng.random() < 0.6:  # or first write what fits
-            words += ["--drifted", "keep_wall"]
         return words
 
     def settle_utc(self, keep_instant):
@@ -158,7 +161,8 @@ class User:
             if not printed and not answers:
                 assert "may be hiding the value" in text, text
                 return False
-            command = self.rng.choice(printed or [command]) + answers
+            choices = printed[: 1 if self.writes_first else None] or [command]
+            command = self.rng.choice(choices) + answers
         pytest.fail(f"It goes on for ever:\n{shlex.join(command)}\n{text}")
 
 

@@ -70,9 +70,8 @@ class TrueUTC:
                         if by_value.choose(row, found) is Choice.NAMED:
                             yield field
             for text in filter(is_meant, decoded.texts):
-                if self._selection.takes_text(
-                    text.path, row.source, setting_of(text, thread.dicts)
-                ):
+                setting = setting_of(text, thread.dicts)
+                if self._selection.takes_text(text.path, row.source, setting):
                     for field, by_value in by_each.items():
                         if by_value.choose_by_path(row, text).choice is Choice.NAMED:
                             yield field

@@ -26,7 +26,7 @@ class Guidance:
     def __init__(
         self, commands: NextCommands, summary: Summary, request: Request, shown_by: dict[str, str]
     ) -> None:
-        """`shown_by` gets a thread for each field that holds true instants in UTC."""
+        """`shown_by` is filled by the search for true instants in UTC: a thread for each field."""
         self._commands, self._args, self._summary = commands, commands.args, summary
         self._table, self._selection, self._shown_by = request.table, request.selection, shown_by
         self.unnamed = UnnamedFields(summary.tally.rows)
@@ -87,7 +87,7 @@ class Guidance:
         test = self._test_for_done(is_asking=bool(question))
         if question and not test:
             question += f"\n{steps.preview_with_the_answers(commands)}"
-        return [one for one in (*found, test, mention, question) if one]
+        return [one for one in (mention, *found, test, question) if one]
 
     @property
     def _leaves_out_threads(self) -> bool:
@@ -104,7 +104,7 @@ class Guidance:
         log = log or self._args.log
         if not self._leaves_out_threads:
             found.append(steps.preview_keep_instant(self._commands, log))
-        elif not summary.write:  # which leads to all threads anyway
+        elif not summary.write:  # a write's summary has that step already
             found.append(steps.preview_again(self._commands, log, None))
         return found
 

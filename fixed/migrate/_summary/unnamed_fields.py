@@ -53,16 +53,14 @@ class Forgotten(NamedTuple):
 class UnnamedFields:
     def __init__(self, rows: FieldRows) -> None:
         self._rows = rows
-        self._past_the_limit = (
-            FieldRows()
-        )  # a field that the table has no room for needs a name too
-        self.subgraphs: set[Callers] = set()  # that the caller has met
+        self._overflow = FieldRows()  # a field that the table has no room for needs a name too
+        self.subgraphs: set[Callers] = set()  # of all rows so far, which shows how they are nested
 
     def add(self, field: Field, found: Found, zone: ZoneInfo | None) -> None:
         if mark := _mark(found, zone):
             row = self._rows.of(field)
             if row is self._rows.past_the_limit:
-                row = self._past_the_limit.of(field)
+                row = self._overflow.of(field)
             row.marks.add(mark)
 
     def _encloses(self, outer: str | None, inner: str | None) -> bool:
@@ -79,12 +77,13 @@ class UnnamedFields:
         return share_a_graph and exception.is_as_wide_as(field)
 
     def _contains(self, exception: Pattern, field: Pattern) -> bool:
+        """Whether it would do so in every graph."""
         in_its_graph = replace(exception, node=field.node).contains(field)
         return in_its_graph and self._encloses(exception.node, field.node)
 
     def forgotten(self, fields: list[Pattern], in_doubt: Iterable[str]) -> Forgotten:
         """Ask only about a field that --except can answer without taking a named one along."""
-        rows = self._past_the_limit.by_pattern() | self._rows.by_pattern()
+        rows = self._overflow.by_pattern() | self._rows.by_pattern()
         marks = {one: mark for one, row in rows.items() if (mark := _first_mark(row))}
         may_be_named_next = list(map(Pattern.parse, in_doubt))
         partly_named, asked = [], []
@@ -103,7 +102,7 @@ class UnnamedFields:
             taken = [other for other in shown if other != one and self._contains(one, other)]
             warning = f". To name {_shown(taken[0])}, give this to neither" if taken else ""
             lines.append(f"    {_shown(one)}  {marks[one].value}{warning}")
-        if asked[MOST_GROUPS:] or self._past_the_limit.past_the_limit.marks:
+        if asked[MOST_GROUPS:] or self._overflow.past_the_limit.marks:
             lines.append("    and more, which the next preview asks about")
         title = "Did you forget these fields? Give each to --field, or else to --except:"
         return "\n".join([title, *lines]) if lines else ""
