@@ -34,12 +34,14 @@ def _read_until(
 ) -> None:
     """Show the selection the rows of these threads first, and then those of any."""
     parts: list[Threads] = [("=", thread) for thread in threads]
+    if is_enough():
+        return
     for part in [*parts, None]:
         with closing(rows.read(part)) as its_rows:
             for row in its_rows:
+                decode(row, NotingSearch(selection))
                 if is_enough():
                     return
-                decode(row, NotingSearch(selection))
 
 
 def has_no_typo(selection: Selection, threads: list[str], rows: Rows) -> bool:
