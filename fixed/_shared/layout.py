@@ -7,7 +7,7 @@ import ormsgpack
 
 INPUT, SENDS, INTERRUPT, RESUME = "__start__", "__pregel_tasks", "__interrupt__", "__resume__"
 # Before checkpoint format 4, the Sends lie beside the channels, under this key. A user's channel
-# can have that name too, so we read them as a channel of another. A path still spells the key.
+# can have that name too, so in here the Sends get a name of their own. Output spells the key.
 OLD_SENDS_KEY, OLD_SENDS = "pending_sends", "__pregel_pending_sends"
 TASK_RESULTS = ("__return__", "__no_writes__")
 _OTHERS = ("__end__", "__error__", "__error_source_node__", "__scheduled__")

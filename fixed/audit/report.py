@@ -27,6 +27,7 @@ _REPLACE_THE_TEXT = (
     "Next: decide whether this text is to stay. If not, replace it in the node that reads it.\n"
     'See docs/migration.md, "Inside a node".'
 )
+_SENT_IN_UTC = "; a time that was sent in UTC needs keep_instant"
 _ALWAYS_SHOWN = (Urgency.DRIFTED, Urgency.WILL_GO_WRONG, Urgency.SAFE)
 
 
@@ -38,9 +39,7 @@ def _advice(found: Found, zone: ZoneInfo) -> str:
         return f"{'fits' if about['fits'] else 'does not fit'}; recover refuses: {about['refused']}"
     if not about["fits"]:
         cause = "and is another zone's" if "standing" in about else "so it may have drifted already"
-        in_utc = (
-            "" if found.value.utcoffset() else "; a time that was sent in UTC needs keep_instant"
-        )
+        in_utc = "" if found.value.utcoffset() else _SENT_IN_UTC
         return (
             f"does not fit, {cause}; recover gives {about['keep_instant']} "
             f"with keep_instant, {about['keep_wall']} with keep_wall{in_utc}"

@@ -63,8 +63,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--replace-zone changes a stored zone, so name its field with --field")
     if not all(key.strip() for key in args.replace_zone):
         parser.error("--replace-zone needs a key, such as America/Chicago")
-    chooses_fields = args.field or not all(Pattern.parse(one).only_bytes for one in args.excepted)
-    args.write_refused = args.write and args.undo is None and not chooses_fields
+    may_choose = args.field or not all(Pattern.parse(one).only_bytes for one in args.excepted)
+    args.write_refused = args.write and args.undo is None and not may_choose
     if args.write_refused:  # it runs as a preview, which lists the fields
         args.write = False
     return args

@@ -39,9 +39,8 @@ def _in_words(name: str, check: Check) -> str:
     """What a reader needs in order to understand this failing input, if anything."""
     if name == "changed rules":
         return ", though only if the zone's rules change between writing and reading"
-    if check.harm is Verdict.RAISED and re.match(
-        r'PydanticModel\(.*Z"\) -> on write', check.example
-    ):
+    is_model_with_z = re.match(r'PydanticModel\(.*Z"\) -> on write', check.example)
+    if is_model_with_z and check.harm is Verdict.RAISED:
         return ", so a pydantic model that parsed `Z` text can no longer be stored"
     return ""
 
