@@ -18,6 +18,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from fixed.audit import cli as audit_cli
 from fixed.migrate import _batches
 from fixed.migrate import cli as migrate_cli
+from matrix import environments, releases
 from matrix.probes.support.paths import chain
 
 MORNING, REPEATED = degraded(helpers.MORNING), degraded(helpers.REPEATED)
@@ -165,6 +166,17 @@ def store_channels(db, values, name="1"):
     db.saver.put(config, checkpoint, {}, versions)
 
 
+def run_on_old_release(code, address, version, postgres_saver):
+    """Return what the code prints. It finds the database in the variable DB."""
+    pins = [f"langgraph-checkpoint-postgres=={postgres_saver}", "psycopg-pool==3.2.2"]
+    pins += ["psycopg==3.2.1", "psycopg-binary==3.2.1"]
+    text = releases.lock(version).text + "\n".join(pins)
+    old = environments.ensure(releases.Lock(f"{version}-postgres-{postgres_saver}", text))
+    done = helpers.python("-c", code, executable=old.python, DB=address)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
 def every_field(db):
     """--write needs a choice that matches something. This one leaves out no datetime."""
     stock = db._replace(saver=type(db.saver)(db.saver.conn))
@@ -196,12 +208,16 @@ def tables(db):
 
 
 def prune(db):
-    """Keep each thread's newest checkpoint."""
-    if isinstance(db.saver, PostgresSaver):
-        return db.saver.prune(list(rows(db)))
-    newest = "SELECT thread_id, max(checkpoint_id) FROM checkpoints GROUP BY thread_id"
+    """Keep the newest checkpoint of each thread and subgraph. `saver.prune` refuses a delta."""
+    graph = "thread_id, checkpoint_ns"
+    newest = f"SELECT {graph}, max(checkpoint_id) FROM checkpoints GROUP BY {graph}"
+    in_use = f"""SELECT {graph}, key, value
+        FROM checkpoints, jsonb_each_text(checkpoint -> 'channel_versions')"""
     for table in tables(db):
-        execute(db, f"DELETE FROM {table} WHERE (thread_id, checkpoint_id) NOT IN ({newest})")
+        unused = f"({graph}, checkpoint_id) NOT IN ({newest})"
+        if table == "checkpoint_blobs":
+            unused = f"({graph}, channel, version) NOT IN ({in_use})"
+        execute(db, f"DELETE FROM {table} WHERE {unused}")
 
 
 def copy_thread(db, name, new_name):

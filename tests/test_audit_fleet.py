@@ -148,13 +148,13 @@ def test_threads_are_sorted_by_urgency_with_dates_to_come_first(db, with_zones, 
     status, text, _ = with_zones(table)
     assert status == 1
     assert (
-        "Drifted already: 1 thread\n    thread c\n"
+        "May have drifted: 1 thread\n    thread c\n"
         "Will go wrong: 3 threads, soonest first\n"
         "    2026-03-08  thread b\n    2026-03-29  thread a\n    2020-03-08  thread f\n"
         "Safe for now: 1 thread\n    thread d\n"
         "In UTC, either on purpose or drifted: 1 thread\n    thread g\n"
     ) in text
-    assert "Drifted already: 3 threads" in with_zones(table, "--field", "value")[1]
+    assert "May have drifted: 3 threads" in with_zones(table, "--field", "value")[1]
 
 
 @sqlite_only

@@ -3,12 +3,13 @@
 import re
 
 import pytest
-from audit_helpers import MORNING, rows, sqlite_only, store, store_channels
+from audit_helpers import MORNING, postgres_only, rows, sqlite_only, store, store_channels
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, facets, ready_exceptions, thread
 from langchain_core.messages import ToolMessage
 from langgraph.func import entrypoint, task
 from paused_app import App, all_facets, offered
+from test_wrapped_bytes import Wrapping, only_large
 
 from fixed.serializer import ZoneSerializer
 
@@ -80,6 +81,36 @@ def test_none_is_printed_for_bytes_where_a_field_ends(db, audit, migrate):
         assert status == 2
         assert ready_exceptions(text) == ["--except", "__bytes__:value.scan"]
         assert "may be hiding the value at value.due" in error
+
+
+@postgres_only
+@pytest.mark.parametrize("wrapping", ["bytes", "bytes in msgpack"])
+@pytest.mark.parametrize("large", ["state", "write"])
+def test_nor_for_a_whole_channel_that_a_field_enters(db, audit, migrate, wrapping, large):
+    db.saver.serde = Wrapping(wrapping, only_large)
+    one, many = {"trips": [{"start": MORNING}]}, {"trips": [{"start": MORNING}] * 9}
+    App(one).pause(db.saver, "small")
+    (App(many) if large == "state" else App(one, write=many)).pause(db.saver, "large")
+    options = [*ZONE, "--field", "trips[*].start"]
+    for run, *write in ([audit], [migrate], [migrate, "--write"]):
+        status, text, error = run(db.address, *options, *write)
+        assert status == 2
+        assert "__bytes__" not in text + error
+        assert "may be hiding the value at trips." in text
+
+
+def test_one_item_that_is_appended_is_no_whole_channel(db, audit, migrate):
+    App({"trips": [PDF, {"start": MORNING}]}, write={"trips": PDF}).pause(db.saver)
+    options = [*ZONE, "--field", "trips[*].start"]
+    for run in (audit, migrate):
+        assert ready_exceptions(run(db.address, *options)[1]) == ["--except", "__bytes__:trips[*]"]
+    assert migrate(db.address, *options, "--except", "__bytes__:trips[*]", "--write")[0] == 0
+
+
+def test_a_whole_channel_that_no_field_enters_is_offered(db, audit, migrate):
+    store_channels(db, {"scan": PDF})
+    for run in (audit, migrate):
+        assert ready_exceptions(run(db.address, *ZONE)[1]) == ["--except", "__bytes__:scan"]
 
 
 def test_bytes_that_only_another_thread_has_bring_no_warning(db, audit, migrate):

@@ -1,4 +1,4 @@
-"""The printed test for "done" is the write's own command, and is never greener than the write."""
+"""The printed test for "done" is the write's own command, and fails while that has work to do."""
 
 import shlex
 from datetime import UTC, datetime, timedelta
@@ -6,13 +6,15 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from audit_helpers import sqlite_only, store, store_channels
-from helpers import NEW_YORK, asked_about, commands_in, thread
-from langgraph.types import Send
+from helpers import NEW_YORK, asked_about, commands_in, facets, table_in, thread
+from langgraph.func import entrypoint, task
+from langgraph.types import Command, Send, interrupt
 from paused_app import App, offered
 from test_migrate_choice import FITS, A, B
 
 from fixed._shared.summary import field_rows
 from fixed.serializer import ZoneSerializer
+from matrix.probes.support.paths import chain
 
 ZONE = ("--zone", NEW_YORK.key)
 LATER = FITS + timedelta(days=1)
@@ -151,7 +153,7 @@ def test_the_rest_of_a_partly_named_field_is_only_mentioned(db, migrate, app, fi
     written = migrate(db.address, *ZONE, "--field", field, "--write")[1]
     status, text, _ = migrate(db.address, *printed_test(written))
     assert (status, asked_about(text)) == (0, [])
-    assert f"  {rest}  has drifted" in text.partition("only a part")[2]
+    assert f"  {rest}  may have drifted" in text.partition("only a part")[2]
 
 
 @pytest.mark.parametrize(
@@ -183,8 +185,8 @@ def test_no_question_invites_an_answer_that_would_swallow_another(db, migrate):
     assert (offered(text, "--field"), asked_about(text)) == (["--field", "sub:when"], [])
     App({"due": FITS, "when": B}, passed={"when": A}).pause(db.saver, "2")
     text = migrate(db.address, *ZONE, "--field", "due", "--thread", "2")[1]
-    assert "    when  has drifted. To name sub:when, give this to neither\n" in text
-    assert "    sub:when  has drifted\n" in text
+    assert "    when  may have drifted. To name sub:when, give this to neither\n" in text
+    assert "    sub:when  may have drifted\n" in text
 
 
 @pytest.mark.parametrize("given", [[], ["--except", "book:__pregel_tasks.arg.when"]], ids=str)
@@ -214,6 +216,62 @@ def test_a_copy_that_was_excepted_is_not_asked_about_again(db, migrate):
     assert names == ["book:__pregel_tasks[*].arg.at", "when"]
     exceptions = [f"--except={name}" for name in names]
     assert asked_about(migrate(db.address, *ZONE, "--field", "due", *exceptions)[1]) == []
+
+
+@pytest.mark.parametrize("option", ["--field", "--except"])
+def test_an_answer_that_waits_for_a_second_one_is_asked_about(db, migrate, option):
+    def ask_twice(_):
+        first = interrupt("when?")
+        return interrupt("sure?") and {"value": first["when"]}
+
+    graph = chain(ask_twice).compile(db.saver)
+    graph.invoke({"value": FITS}, thread())
+    graph.invoke(Command(resume={"when": LATER}), thread())
+    status, text, _ = migrate(db.address, *ZONE, "--field", "value", "--write")
+    assert status == 0
+    status, text, _ = migrate(db.address, *(test := printed_test(text)))
+    assert (status, asked_about(text)) == (1, ["__resume__[*].when"])
+
+    test += [option, "__resume__[*].when"]
+    assert [migrate(db.address, *test, *write)[0] for write in (["--write"], [])] == [0, 0]
+    db.saver.serde = ZoneSerializer()
+    stored = graph.invoke(Command(resume="yes"), thread())["value"]
+    assert facets(stored) == facets(LATER.astimezone(NEW_YORK) if option == "--field" else LATER)
+
+
+SENT = {"book": {"at": LATER}}
+OUTSIDE_THE_STATE = {
+    "a Send": (App({"due": FITS}, sent=SENT), ["book:__pregel_tasks[*].arg.at"]),
+    "a copy of an unnamed field": (App({"due": FITS, "when": LATER}, sent=SENT), []),
+    "or of a DeltaChannel": (App({"due": FITS, "days": {"at": LATER}}, sent=SENT), []),
+    "an interrupt, which only leaves": (App({"due": FITS}, asked={"at": LATER}), []),
+    "no suspect": (App({"due": FITS}, sent={"book": {"at": LATER.astimezone(UTC)}}), []),
+}
+
+
+@pytest.mark.parametrize(("app", "asked"), OUTSIDE_THE_STATE.values(), ids=OUTSIDE_THE_STATE)
+def test_so_is_a_send_whose_text_is_nowhere_in_the_state(db, migrate, app, asked):
+    App({"when": LATER}).pause(db.saver, "another thread's state does not count")
+    app.pause(db.saver)
+    status, text, _ = migrate(db.address, *ZONE, "--field", "due", "--write")
+    assert status == 0
+    assert all("unnamed" in table_in(text)[name] for name in asked)
+    status, text, _ = migrate(db.address, *printed_test(text))
+    assert (status, asked_about(text)) == (len(asked), asked)
+
+
+@pytest.mark.parametrize("field", ["due", "__return__.due"])
+def test_and_a_tasks_result(db, migrate, field):
+    @entrypoint(checkpointer=db.saver)
+    def main(given):
+        task(lambda: {"due": given["due"], "next": LATER})().result()
+        interrupt("?")
+
+    main.invoke({"due": FITS}, thread())
+    test = printed_test(migrate(db.address, *ZONE, "--field", field, "--write")[1])
+    status, text, _ = migrate(db.address, *test)
+    assert (status, asked_about(text)) == (1, ["__return__.next"])
+    assert migrate(db.address, *test, "--except", "__return__.next")[0] == 0
 
 
 def test_raw_bytes_in_a_named_channel_keep_it_from_passing(db, migrate):

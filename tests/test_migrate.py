@@ -1,6 +1,5 @@
 """What the migration does to each kind of stored value, and how the threads behave afterwards."""
 
-import base64
 import operator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
@@ -12,7 +11,7 @@ import ormsgpack
 import pandas
 import pendulum
 import pytest
-from audit_helpers import MORNING, every_field, execute, postgres_only, rows, sqlite_only, store
+from audit_helpers import MORNING, every_field, execute, rows, sqlite_only, store
 from Crypto.Cipher import AES
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, REPEATED, commands_in, degraded, facets, labelled, table_in, thread
@@ -83,11 +82,11 @@ def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, o
     [
         (WINTER, IN_LONDON, 1, "perhaps on purpose"),
         (JULY, IN_LONDON, 1, "perhaps on purpose"),
-        (JULY, (*IN_LONDON, *FIELD), 1, "it has drifted"),
+        (JULY, (*IN_LONDON, *FIELD), 1, "arrived in UTC"),
         (WINTER, (*IN_NEW_YORK, *KEEP_WALL), 0, "No suspect remains in those fields."),
         (WINTER.replace(tzinfo=None), IN_LONDON, 0, "No suspect remains in those fields."),
         (pack(ZONED), IN_NEW_YORK, 0, "No suspect remains in those fields."),
-        (DRIFTED, IN_NEW_YORK, 1, "it has drifted"),
+        (DRIFTED, IN_NEW_YORK, 1, "arrived with this offset"),
         (MORNING, (*IN_LONDON, *KEEP_WALL), 1, "does not use that offset"),
         (
             datetime.max.replace(tzinfo=timezone(-timedelta(hours=4))),
@@ -159,7 +158,7 @@ def test_the_summary_tells_by_field_what_it_does_and_what_comes_next(db, migrate
             assert table[f"value.{name}"].keys() - {"example"} == {"threads", column}
             assert table[f"value.{name}"]["threads"] == 4
         assert f"{change}: given its zone" in text
-        assert f"{change}: drifted, and mended" in text
+        assert f"{change}: given its zone by keep_wall" in text
         assert f"2026-03-08T09:00-05:00 -> 2026-03-08T09:00-04:00  {NEW_YORK}  a" in text
     assert commands_in(preview)[0].endswith("--write --log changes.jsonl")
     assert "--json lists every value" in written
@@ -266,18 +265,6 @@ def test_a_row_that_does_not_pack_back_to_its_own_bytes_is_left(db, migrate, dat
         assert status != 0
         assert "does not pack back" in text
     assert rows(db) == before
-
-
-@postgres_only
-def test_a_send_that_an_old_saver_kept_inside_the_checkpoint_is_left_and_listed(db, migrate):
-    store(db, "a primitive")
-    sends = f'[["msgpack", "{base64.b64encode(STORED).decode()}"]]'
-    execute(
-        db, f"UPDATE checkpoints SET checkpoint = checkpoint || '{{\"pending_sends\": {sends}}}'"
-    )
-    status, left, _ = migrate(db.address, *IN_NEW_YORK, *every_field(db), "--write", "--json")
-    assert status == 1
-    assert {(one["path"], one["outcome"]) for one in left} == {("pending_sends", "left")}
 
 
 # Each of these pauses a thread with a value somewhere, and returns what goes on with it.

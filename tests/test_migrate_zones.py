@@ -151,7 +151,7 @@ def test_a_value_that_the_two_sources_dispute_is_left_and_listed(db, old_zone_da
         assert 'Update the older one, or set PYTHONTZPATH="", in the application too' in done.stdout
         assert "Zone data: the system's (2025b), compared with the tzdata package (2" in done.stdout
     assert rows(db) == before
-    assert "Drifted already: 0 threads" in audit.stdout
+    assert "May have drifted: 0 threads" in audit.stdout
     assert "The two sources of zone data disagree: 1 thread" in audit.stdout
 
 
@@ -171,7 +171,7 @@ def test_a_value_that_they_agree_on_is_migrated(db, old_zone_data):
 def test_an_offset_that_the_zone_has_given_up_has_drifted(db, old_zone_data, has_key):
     db.saver.serde = ZoneSerializer() if has_key else JsonPlusSerializer()
     store(db, OLD_OFFSET.replace(tzinfo=labelled("America/Los_Angeles", VANCOUVER)))
-    assert "Drifted already: 1 thread" in command("audit", db).stdout
+    assert "May have drifted: 1 thread" in command("audit", db).stdout
     options = ["--drifted", "keep_wall", "--write", *["--replace-zone", VANCOUVER] * has_key]
     assert command("migrate", db, *options, zone_data=old_zone_data).returncode == 1
     done = command("migrate", db, *options, "--json")
@@ -182,7 +182,9 @@ def test_an_offset_that_the_zone_has_given_up_has_drifted(db, old_zone_data, has
     assert command("audit", db, "--history").returncode == 0
 
 
-@pytest.mark.parametrize(("year", "says"), [(2026, "it has drifted"), (2027, "does not use that")])
+@pytest.mark.parametrize(
+    ("year", "says"), [(2026, "arrived with this offset"), (2027, "does not use that")]
+)
 def test_an_offset_counts_for_two_years_after_its_last(db, migrate, year, says):
     store(db, datetime.fromisoformat(f"{year}-06-01T09:00+06:00"))  # until March 2024
     assert says in migrate(db.address, "--zone", "Asia/Almaty")[1]
@@ -191,7 +193,7 @@ def test_an_offset_counts_for_two_years_after_its_last(db, migrate, year, says):
 def test_another_zones_offset_is_a_kind_of_its_own_in_the_audit(db, audit):
     store(db, degraded(ZONED.astimezone(TOKYO)))
     text = audit(db.address, *WRITE[:2])[1]
-    assert "Drifted already: 0 threads" in text
+    assert "May have drifted: 0 threads" in text
     assert "With another zone's offset: 1 thread\n    thread 1" in text
     assert "may have drifted" not in text
     (line,) = audit(db.address, *WRITE[:2], "--json")[1]

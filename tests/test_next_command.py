@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import school_app
 from audit_helpers import LOG_NAMED, MORNING, as_role, postgres_only, rows, sqlite_only, store
-from helpers import NEW_YORK, ROOT, commands_in, python
+from helpers import NEW_YORK, ROOT, asked_about, commands_in, python
 from langgraph.checkpoint.memory import InMemorySaver
 from paused_app import App
 from psycopg.conninfo import make_conninfo
@@ -21,7 +21,7 @@ from fixed.serializer import ZoneSerializer
 
 ZONE = ("--zone", NEW_YORK.key)
 FIELDS = [word for name in OWN_CLOCK for word in ("--field", name)]
-KEEP_WALL = ("--drifted", "keep_wall")
+KEEP_WALL = ("--drifted", "keep_wall", "--drifted-utc", "keep_wall")
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,7 @@ def test_the_printed_commands_lead_to_done_and_back(db, school, shell, tmp_path)
 
     (preview,) = paste(f"python -m fixed.migrate {shlex.quote(db.address)} --zones zones.csv", 1)
     (write,) = paste(f"{preview} {shlex.join(FIELDS)}", 1)
-    _, all_threads, done_for_one = paste(f"{write} --drifted keep_wall --thread ber-1", 0)
+    _, all_threads, done_for_one = paste(f"{write} {shlex.join(KEEP_WALL)} --thread ber-1", 0)
     assert paste(done_for_one, 0) == []
     assert [name for name in before if rows(db)[name] != before[name]] == ["ber-1"]
     (write,) = paste(all_threads, 1)
@@ -90,7 +90,7 @@ def test_a_preview_without_a_field_chooses_none_and_never_advises_a_write(school
 
 def test_both_policies_are_explained_by_a_stored_value_and_none_is_chosen(school):
     text = school(*FIELDS)[1]
-    assert "such as 2027-05-04T16:00+01:00 in Europe/Berlin" in text
+    assert "is 2027-05-04T16:00+01:00 in Europe/Berlin" in text
     assert "keep_wall     gives 2027-05-04T16:00+02:00" in text
     assert "keep_instant  gives 2027-05-04T17:00+02:00" in text
     assert "--drifted" not in commands_in(text)[0]
@@ -184,8 +184,8 @@ def test_a_forgotten_field_is_named_last_and_fails_the_test_for_done(school):
     status, text, _ = school(*FIELDS[:4], *KEEP_WALL, "--write")
     *_, forgotten, closing = text.split("\n\n")
     assert (status, closing) == (0, "No suspect remains in those fields.\n")
-    assert forgotten.splitlines()[1:] == ["    rebook:proposed  has drifted"]
-    test = shlex.split(commands_in(text)[-1])[4:]
+    assert asked_about(forgotten) == ["rebook:proposed"]
+    test = shlex.split(commands_in(text)[-2])[4:]
     assert school(*test)[0] == 1
     assert school(*test, "--except", "rebook:proposed")[0] == 0
 

@@ -121,8 +121,7 @@ def test_another_offset_leads_to_a_decision_and_to_no_write(db, migrate, value, 
 
 
 def test_every_reason_to_leave_a_value_comes_with_a_decision():
-    has_a_paragraph_elsewhere = {Why.UTC_OR_DRIFT, Why.HELD_BACK}
-    assert set(decisions._CHOICES) == set(Why) - has_a_paragraph_elsewhere
+    assert set(decisions._CHOICES) == set(Why) - {Why.HELD_BACK}  # which waits for another
 
 
 def test_a_killed_write_has_named_its_log_and_the_rerun_recalls_it(db, migrate):

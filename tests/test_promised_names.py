@@ -21,7 +21,7 @@ CLASSES = [
 OF_BOTH = "--zone --zones --thread --field --except --json --version"
 FLAGS = {
     "fixed.audit": f"{OF_BOTH} --live --history",
-    "fixed.migrate": f"{OF_BOTH} --drifted --replace-zone --write --log --undo",
+    "fixed.migrate": f"{OF_BOTH} --drifted --drifted-utc --replace-zone --write --log --undo",
     "matrix": "--only --check --output --jobs --candidate --postgres --require-postgres --version",
 }
 

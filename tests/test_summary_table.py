@@ -30,7 +30,9 @@ def test_the_first_preview_fits_on_a_screen(db, migrate, tmp_path, prefix):
     assert list(rows) == SCHOOL
     assert set(rows["lessons[*].start"]) == {"threads", "fits", "drifted", "in UTC", "example"}
     assert rows["trip.arrival"]["example"].startswith("2027-02-01T18:00-05:00  Europe/Berlin  ")
-    assert [text.count(one) for one in ("it has drifted", "on purpose", "not use that")] == [1] * 3
+    assert [
+        text.count(one) for one in ("arrived with this offset", "on purpose", "not use that")
+    ] == [1] * 3
     assert not re.search(r"\b0 threads", text)
     values = sum(n for row in rows.values() for n in row.values() if type(n) is int)
     printed = migrate(db.address, "--zones", tmp_path / "zones.csv", "--json")[1]
@@ -42,7 +44,7 @@ def test_the_audit_and_the_undo_have_the_same_rows(db, audit, migrate, tmp_path,
     zones = ("--zones", tmp_path / "zones.csv")
     text = audit(db.address, *zones)[1]
     assert list(table_in(text)) == SCHOOL
-    assert "Drifted already: 6 threads\n    thread ber-1\n" in text
+    assert "May have drifted: 6 threads\n    thread ber-1\n" in text
     options = [*zones, "--drifted", "keep_wall", "--write", "--log", log]
     text = migrate(db.address, *options, *(f"--field={one}" for one in SCHOOL[:4]))[1]
     assert "2027-06-01T09:00+01:00 -> 2027-06-01T09:00+02:00  Europe/Berlin  ber-2" in text
@@ -125,7 +127,7 @@ def test_the_last_of_them_is_shown_if_it_is_named_and_told_of_if_it_has_drifted(
     )
     text = migrate(db.address, *ZONE, "--field", "last", "--write")[1]
     assert "last" in table_in(text)
-    assert "    forgotten  has drifted" in text
+    assert "    forgotten  may have drifted" in text
     done = shlex.split(commands_in(text)[-1])[1:]
     assert migrate(*done)[0] == 1
     assert migrate(*done, "--except", "forgotten")[0] == 0

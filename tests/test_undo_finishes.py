@@ -369,7 +369,7 @@ def test_the_advice_on_a_computed_value_tells_a_wrong_zone_from_a_wrong_policy(
     run(db, add_a_week)
     text = migrate(db.address, "--undo", log)[1]
     assert re.search("wrong zone.*--replace-zone", text)
-    assert re.search("wrong --drifted policy.*Inside a node", text)
+    assert re.search("wrong policy, a node must set the right time from your own records", text)
     assert "can mend it" not in text
 
 

@@ -27,7 +27,7 @@ _REPLACE_THE_TEXT = (
     "Next: decide whether this text is to stay. If not, replace it in the node that reads it.\n"
     'See docs/migration.md, "Inside a node".'
 )
-_SENT_IN_UTC = "; a time that was sent in UTC needs keep_instant"
+_DRIFTED_OR_ARRIVED = "so it may have drifted, or have arrived with this offset"
 _ALWAYS_SHOWN = (Urgency.DRIFTED, Urgency.WILL_GO_WRONG, Urgency.SAFE)
 
 
@@ -38,11 +38,10 @@ def _advice(found: Found, zone: ZoneInfo) -> str:
     if "refused" in about:
         return f"{'fits' if about['fits'] else 'does not fit'}; recover refuses: {about['refused']}"
     if not about["fits"]:
-        cause = "and is another zone's" if "standing" in about else "so it may have drifted already"
-        in_utc = "" if found.value.utcoffset() else _SENT_IN_UTC
+        cause = "and is another zone's" if "standing" in about else _DRIFTED_OR_ARRIVED
         return (
             f"does not fit, {cause}; recover gives {about['keep_instant']} "
-            f"with keep_instant, {about['keep_wall']} with keep_wall{in_utc}"
+            f"with keep_instant, {about['keep_wall']} with keep_wall"
         )
     day = about["goes_wrong_on"]
     when = f"goes wrong on {day}" if day else f"stays right for {YEARS_AHEAD} years"
@@ -107,8 +106,8 @@ class Report(Tally):
             if self.selection.takes_bytes(*place):
                 self.triage.may_hide_a_suspect = True
                 self._unjudged(checkpoint, source, value, Unjudged.BYTES)
-                if self.selection.expects_a_value_at(*place):
-                    field = self._field_names.of(value, source)
+                field = self._field_names.of(value, source)
+                if self.selection.expects_a_value_at(*place, field):
                     raw_bytes.note_in_place_of_a_value(self.rows, field)
             return
         is_text = value.type == TEXT

@@ -13,7 +13,7 @@ _FITTING = (Standing.FITS, Standing.FITS_IN_UTC)
 
 
 class Urgency(StrEnum):
-    DRIFTED = "Drifted already"
+    DRIFTED = "May have drifted"
     WILL_GO_WRONG = "Will go wrong"
     SAFE = "Safe for now"
     UNCLEAR = "In UTC, either on purpose or drifted"

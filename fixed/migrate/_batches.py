@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -19,38 +19,6 @@ from ._storage.rows import Conflict, Row, Rows, Threads
 
 BATCH_BYTES = 4_000_000
 _ATTEMPTS = 5  # at a thread that the application keeps changing
-
-_Searcher = Callable[[str], Callable[[Row], Search | None]]
-
-
-def _read_a_batch(
-    rows: Rows, threads: Threads, searcher: _Searcher
-) -> Generator[tuple[Any, Thread]]:
-    """Yield the first few of these threads, each with its id as the driver takes it back."""
-    weight = 0
-    with closing(rows.read(threads)) as all_rows:
-        for stored_thread, its_rows in groupby(all_rows, attrgetter("stored_thread")):
-            if weight > BATCH_BYTES:
-                break
-            thread = Thread(text(stored_thread))
-            new_search = searcher(thread.id)
-            for row in its_rows:
-                thread.add(row, new_search(row))
-            weight += thread.weight
-            yield stored_thread, thread
-
-
-def every_thread(rows: Rows, searcher: _Searcher) -> Generator[Thread]:
-    """Only read. It goes in batches too, so that no snapshot is held for long."""
-    rest: Threads = None
-    while True:
-        start = rest
-        with closing(_read_a_batch(rows, start, searcher)) as batch:
-            for stored_thread, thread in batch:
-                rest = ">", stored_thread
-                yield thread
-        if rest is start:
-            return
 
 
 class Work(Protocol):
@@ -133,9 +101,16 @@ class BatchRunner:
 
     def _plan(self, threads: Threads) -> _Batch:
         """Read and plan the next batch, without holding a lock."""
-        batch = _Batch()
-        with closing(_read_a_batch(self.rows, threads, self.work.searcher)) as its_threads:
-            for stored_thread, thread in its_threads:
+        batch, weight = _Batch(), 0
+        with closing(self.rows.read(threads)) as all_rows:
+            for stored_thread, its_rows in groupby(all_rows, attrgetter("stored_thread")):
+                if weight > BATCH_BYTES:
+                    break
+                thread = Thread(text(stored_thread))
+                new_search = self.work.searcher(thread.id)
+                for row in its_rows:
+                    thread.add(row, new_search(row))
+                weight += thread.weight
                 batch.threads.append(stored_thread)
                 batch.counts.append((thread.id, thread.checkpoints))
                 for plan in self.work.plans(thread):

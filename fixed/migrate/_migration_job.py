@@ -11,13 +11,14 @@ from .._shared.summary import caveats
 from .._shared.summary.counts import Group, group_for
 from .._shared.values.search import Found, Search
 from .._shared.words import short
-from ._batches import BatchRunner, every_thread
+from ._answers import Answers
+from ._batches import BatchRunner
 from ._choice.planner import MigrationPlanner, Rules
 from ._choice.typos import chooses_fields, has_no_typo, typo, warn_of_unknown_zones
 from ._decoded import Thread
 from ._job import BatchJob, rows_of
 from ._log.write import LogWriter
-from ._plan import Change, Counted, Plan
+from ._plan import Counted, Plan
 from ._storage.rows import Row, Rows
 from ._summary import next_steps as steps
 from ._summary.commands import NextCommands
@@ -38,12 +39,12 @@ def _every_blob(rows: Rows) -> Generator[Blob]:
 
 
 class MigrationJob(BatchJob):
-    def __init__(self, commands: NextCommands, request: Request) -> None:
+    def __init__(self, commands: NextCommands, request: Request, answers: Answers) -> None:
         super().__init__(commands, CHANGE, request.selection)
         self._request, self._selection = request, request.selection
         replaced = frozenset(key.strip().lower() for key in self._args.replace_zone)
-        self._rules = Rules(request, self._args.drifted, replaced)
-        self._guidance = Guidance(commands, self._summary, request, self._rules.true_utc.shown_by)
+        self._rules = Rules(request, answers, replaced)
+        self._guidance = Guidance(commands, self._summary, request.selection)
         self._is_refused: bool = self._args.write_refused  # for want of a choice of fields
         self._other_keys: dict[str, Group] = {}
         self._orphans = Group()
@@ -57,10 +58,6 @@ class MigrationJob(BatchJob):
         self._check_the_patterns(rows, threads)
         if self._summary.write:
             self._log = LogWriter(self._args.log, rows.identity)
-        true_utc = self._rules.true_utc
-        if self._args.drifted == "keep_wall" and true_utc.is_worth_a_search(threads):
-            with closing(every_thread(rows, true_utc.searcher)) as all_threads:
-                true_utc.search(all_threads)
         batches = BatchRunner(rows, self, self._summary.write, self._log, self._not_written)
         try:
             missing = self._go_through(database, batches, threads)
@@ -71,6 +68,7 @@ class MigrationJob(BatchJob):
                 self.tally.new_log = self._log.name
         if not typo(self._selection, self.tally):
             command.warn_of_idle_exceptions(self._selection, self.tally)
+        self.tally.awaits_answers = self._guidance.forgotten.is_asking and not self._summary.write
         return missing
 
     def _check_the_patterns(self, rows: Rows, threads: list[str]) -> None:
@@ -100,7 +98,7 @@ class MigrationJob(BatchJob):
         for found in plan.decoded.found:
             tally.json_wire += found.json_wire
         for value, outcome, field in plan.told:
-            if isinstance(outcome, Change) or not isinstance(value, Found):
+            if not isinstance(value, Found):
                 continue
             if outcome is Counted.OTHER_KEY:
                 group_for(self._other_keys, str(value.key)).add(row.thread)

@@ -21,19 +21,21 @@ class Left(NamedTuple):
 
     why: Why
     pattern: str | None = None  # which settles it, as --field or as --except
-    field: str | None = None  # the --field that is shown to hold true instants in UTC
+    follows: str | None = None  # a value that fits, at the same time of day and offset
 
 
 class Change(NamedTuple):
     new: Stored
     how: How
     then_left: Left | None = None  # why an undo is not done with the value that it has restored
+    follows: str | None = None  # as in Left, if keep_wall moves it
 
 
 class Counted(Enum):
     OTHER_KEY = auto()  # named, and stored with another zone than its thread's
     ORPHAN = auto()  # its thread has no zone and no checkpoint
     UNNAMED_UTC = auto()  # in a thread without a zone
+    UNNAMED_OUTSIDE_THE_STATE = auto()  # in an answer, a Send or a task's result
 
 
 class NotJudged(NamedTuple):

@@ -8,7 +8,11 @@ _SAME_TIME = "at the same instant and wall clock"
 
 class How(Column):
     FITS = "fits", f"given its zone, {_SAME_TIME}"
-    MENDED = "mended", "drifted, and mended by --drifted"
+    MENDED = "mended", "given its zone by keep_wall, which keeps the wall clock and moves it"
+    INSTANT_KEPT = (
+        "same instant",
+        "given its zone by keep_instant, which keeps the instant, and any drift with it",
+    )
     REPLACED = "replaced", f"given its thread's zone in place of another, {_SAME_TIME}"
     # The undo's
     AS_LOGGED = "logged", "as the log has it"
@@ -16,26 +20,14 @@ class How(Column):
 
 
 class Why(Column):
-    DRIFTED = (
-        "drifted",
-        "it has drifted. Choose --drifted keep_wall or keep_instant, with --field",
-        True,
-    )
+    DRIFTED = "drifted", "it may have drifted, or have arrived with this offset", True
     UTC = (
         "in UTC",
         "it is in UTC, perhaps on purpose. If it is a time on a clock, name it with --field",
     )
-    UTC_OR_DRIFT = (
-        "UTC or drift",
-        "it may be right or drifted, since its field also holds true instants in UTC",
-        True,
-    )
+    UTC_OR_DRIFT = "UTC or drift", "it may have drifted, or have arrived in UTC", True
     OTHER_OFFSET = "other offset", "its thread's zone does not use that offset", True
-    DOES_NOT_FIT = (
-        "misfit",
-        "it does not fit its thread's zone. Choose --drifted keep_wall or keep_instant",
-        True,
-    )
+    DOES_NOT_FIT = "misfit", "it does not fit the zone that is to replace its own", True
     IN_DOUBT = "in doubt", "it may be a named value or a copy of one, or it may be another", True
     HELD_BACK = "waits", "it would move, and waits until each value that may be its copy is settled"
     NO_ZONE = "no zone", "its thread has no zone"
@@ -77,4 +69,5 @@ class Why(Column):
 
 
 # The reasons that go with a field. Any other is explained with the first threads that it concerns.
-OF_A_FIELD = (Why.DRIFTED, Why.UTC, Why.OTHER_OFFSET)
+OF_A_FIELD = (Why.DRIFTED, Why.UTC, Why.UTC_OR_DRIFT, Why.OTHER_OFFSET)
+NEED_AN_ANSWER = (Why.DRIFTED, Why.UTC_OR_DRIFT, Why.OTHER_OFFSET, Why.DOES_NOT_FIT)

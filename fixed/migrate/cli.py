@@ -12,7 +12,9 @@ from .._shared.fields.selection import Selection
 from .._shared.request import Request
 from .._shared.storage import sqlite
 from .._shared.storage.database import CommandError, Session
+from .._shared.zones.fit import POLICIES
 from .._shared.zones.zone_table import ZoneTable
+from ._answers import Answers, is_a_file
 from ._log.read import LogReader
 from ._log_name import belongs_to_sqlite
 from ._migration_job import MigrationJob
@@ -31,8 +33,15 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument(
         "--drifted",
-        choices=["keep_wall", "keep_instant"],
-        help="mend a value whose offset its zone has at another time of year; needs --field",
+        metavar="POLICY|FILE",
+        action="append",
+        help="for values that do not fit their zone: keep_wall, keep_instant, or JSON lines with "
+        "thread_id, value and policy; needs --field",
+    )
+    parser.add_argument(
+        "--drifted-utc",
+        choices=POLICIES,
+        help="the policy for such values in UTC, which --drifted keep_wall leaves; needs --field",
     )
     parser.add_argument(
         "--replace-zone",
@@ -51,14 +60,23 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--undo", metavar="FILE", help="take back the changes in this log")
     args = parser.parse_args(argv)
+    *overridden, args.drifted = args.drifted or [None]
+    if any(is_a_file(one) and one != args.drifted for one in overridden):
+        parser.error("a further --drifted would override the file of answers. Give only one")
     if args.undo is not None:
         for name in (*CHOOSING_OPTIONS, "log"):
             if getattr(args, name) not in (None, []):
                 parser.error(f"--undo goes by its log alone, so leave out {spelled(name)}")
     elif args.zone is None and args.zones is None:
         parser.error("a zone is never guessed, so give --zone KEY or --zones FILE")
-    if args.drifted and not args.field:
-        parser.error("--drifted changes a value's time, so name its field with --field")
+    for name in ("drifted", "drifted_utc"):
+        if getattr(args, name) and not args.field:
+            parser.error(f"{spelled(name)} changes a value's time, so name its field with --field")
+    if args.drifted_utc and is_a_file(args.drifted):
+        parser.error(
+            "--drifted-utc goes only with --drifted keep_wall or keep_instant. With a file of "
+            "answers, give each value in UTC a line"
+        )
     if args.replace_zone and not args.field:
         parser.error("--replace-zone changes a stored zone, so name its field with --field")
     if not all(key.strip() for key in args.replace_zone):
@@ -90,7 +108,8 @@ def _connect(write: bool, given: str, copy: bool) -> AbstractContextManager[Sess
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
-    read_log = functools.cache(LogReader)  # once for all attempts, since it may be a pipe
+    # Once for all attempts, since either file may be a pipe.
+    read_log, read_answers = functools.cache(LogReader), functools.cache(Answers)
 
     def new_job(zone: ZoneInfo | None, table: ZoneTable | None) -> MigrationJob | UndoJob:
         commands = NextCommands(program_as_started(), args)
@@ -98,7 +117,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return UndoJob(commands, read_log(args.undo))
         _check_the_log(args)
         selection = Selection(args.field, args.excepted, exact_positions=True)
-        return MigrationJob(commands, Request(selection, zone, table))
+        answers = read_answers(args.drifted, args.drifted_utc)
+        return MigrationJob(commands, Request(selection, zone, table), answers)
 
     connect = functools.partial(_connect, args.write)
     return command.JobRunner("migration", args, connect, new_job, writes=args.write).run()

@@ -4,7 +4,6 @@ import os
 import sysconfig
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from .. import environments, postgres, releases
 from ..environments import Environment
@@ -18,20 +17,11 @@ _OUR_PACKAGES = sysconfig.get_path("purelib")  # for webencodings, which no lock
 SIZES = [int(size) for size in os.environ.get("CHECKPOINTS", "10000 100000").split()]
 
 
-def _write_zones(path: str, threads: int) -> None:
-    """The worst table for keep_wall: it must search every thread for evidence, and finds none."""
-    rows = (f"{thread},America/New_York\n" for thread in range(threads))
-    Path(path).write_text("".join(["thread_id,zone\n", *rows, "another,Europe/London\n"]))
-
-
-def _commands(log: str, zones: str) -> dict[str, tuple[str, list[str]]]:
+def _commands(log: str) -> dict[str, tuple[str, list[str]]]:
     """The package and the options of each. The undo goes last, and restores what is migrated."""
     migrate = ["--zone", "America/New_York", "--field", "due", "--write", "--log", log]
-    preview = ["--zones", zones, "--field", "due", "--drifted"]
     return {
         "audit": ("audit", ["--history"]),
-        "preview": ("migrate", [*preview, "keep_instant"]),
-        "preview with the search": ("migrate", [*preview, "keep_wall"]),
         "migrate": ("migrate", migrate),
         "undo": ("migrate", ["--undo", log, "--write"]),
     }
@@ -62,9 +52,7 @@ def _compare(name: str, environment: Environment, database: str, folder: str) ->
         request: Request = {"file": f"{folder}/{size}.sqlite", "want": size}
         observed = probe(environment, _LOAD, request=request, database=database, seconds=3600)
         loop = observed.required["figures"]["seconds"]
-        log, zones = f"{folder}/{name}{size}.jsonl", f"{folder}/zones.csv"
-        _write_zones(zones, threads=size)  # which is more than there are
-        for label, (command, options) in _commands(log, zones).items():
+        for label, (command, options) in _commands(f"{folder}/{name}{size}.jsonl").items():
             cost = _cost(command, options, environment, database or request["file"], size)
             yield (
                 f"{name}, {size:,} checkpoints: {label} {cost.seconds:.1f} s and "

@@ -8,6 +8,7 @@ from ..layout import INPUT, NEVER_RAW_BYTES, OLD_SENDS_KEY, SENDS
 from ..storage.database import CommandError
 from ..values.channels import raw_problems
 from ..values.search import Search, Setting, ValuePath
+from .names import Field
 from .paths import ParsedPath, Shape, may_hide_any_copy, parse_path, steps_of
 from .patterns import BYTES, Likeness, Pattern
 
@@ -130,11 +131,17 @@ class Selection:
         here = (one for one in self.bytes_exceptions if one.is_exactly_at(parsed))
         return [one for one in here if is_excepted(parsed, one)]
 
-    def expects_a_value_at(self, path: ValuePath, source: str, setting: Setting) -> bool:
-        """Whether a --field ends here, or LangGraph keeps an object here: no place for bytes."""
+    def expects_a_value_at(
+        self, path: ValuePath, source: str, setting: Setting, name: Field
+    ) -> bool:
+        """Whether this is no place for bytes: LangGraph keeps an object here, a --field ends here,
+        or one leads into this state channel. `name` tells a write of one item from a whole one."""
         parsed = self._parse(path, source, setting)
-        is_langgraphs = len(path) == 1 and path[0] in NEVER_RAW_BYTES
-        return is_langgraphs or any(field.is_exactly_at(parsed) for field in self.fields)
+        if len(path) == 1 and path[0] in NEVER_RAW_BYTES:
+            return True
+        if len(name.steps) == 1 and parsed.shape is not Shape.INTERNAL:
+            return any(field.is_on_channel(parsed) for field in self.fields)
+        return any(field.is_exactly_at(parsed) for field in self.fields)
 
     def raw_problems(
         self, channels: list[str], source: str, setting: Setting

@@ -33,7 +33,7 @@ def advice(rows: FieldRows) -> list[str]:
     if hiding:
         places = printable(", ".join(map(pasteable, hiding[:MOST_GROUPS])))
         sentences.append(f"The serializer may be hiding the value at {places}.")
-        sentences.append("If those bytes are the application's own, name only the datetimes there.")
+        sentences.append('See docs/audit.md, "What cannot be judged".')
     if options[MOST_GROUPS:] or rows.past_the_limit.cells[Unjudged.BYTES]:
         sentences.append("Further fields hold raw bytes too.")
     return sentences

@@ -4,7 +4,6 @@ import functools
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from itertools import product
 from zoneinfo import ZoneInfo
 
 from ...containment import ContainmentError, Policy, _zone, recover
@@ -14,7 +13,7 @@ from . import zone_data
 Kept = tuple[str, datetime | timedelta]  # a wall clock, or an instant
 YEARS_AHEAD = _YEARS_BACK = 2
 _DAY = timedelta(days=1)
-_WAYS_OUT: tuple[Policy, ...] = ("keep_instant", "keep_wall")
+POLICIES: tuple[Policy, ...] = ("keep_instant", "keep_wall")
 
 
 class Standing(StrEnum):
@@ -57,19 +56,6 @@ def _recent_offsets(zone: ZoneInfo, year: int) -> set[timedelta | None]:
     years = range(max(year - _YEARS_BACK, 1), year + 1)
     offsets = {datetime(year, 1, 1, tzinfo=zone).utcoffset()}
     return offsets.union(*(sides for one in years for sides in _changes(zone, one).values()))
-
-
-def has_no_use_for_utc(zone: ZoneInfo, year: int) -> bool:
-    """Whether no time in this zone is at offset zero around that year, by either source."""
-    sources = zone, zone_data.in_package(zone)
-    return all(timedelta() not in _recent_offsets(one, year) for one in sources)
-
-
-def is_at_utc_part_time(zone: ZoneInfo) -> bool:
-    """Whether it has had both offset zero and another, as London has, between 1970 and 2037."""
-    days = product(range(1970, 2038), range(1, 13), (1, 15))
-    offsets = {zone.utcoffset(datetime(*day)) for day in days}
-    return timedelta() in offsets and len(offsets) > 1
 
 
 def _by_one_source(value: datetime, zone: ZoneInfo) -> tuple[Standing, list[timedelta | None]]:
@@ -141,7 +127,7 @@ def assess(text: str, zone: ZoneInfo) -> dict[str, object]:
             about |= {"recovered": local.isoformat(), "fold": local.fold}
             about["goes_wrong_on"] = goes_wrong_on(text, zone)
         else:
-            about |= {way: recover(text, zone, on_mismatch=way).isoformat() for way in _WAYS_OUT}
+            about |= {way: recover(text, zone, on_mismatch=way).isoformat() for way in POLICIES}
     except ContainmentError as error:
         about["refused"] = str(error)
     if fit_of(text, zone) in (Standing.OTHER_OFFSET, Standing.DISPUTED):

@@ -160,13 +160,6 @@ class ZoneTable:
         _, key = self._find(_one_spelling(thread))
         return ZoneInfo(key) if key else None
 
-    def zones(self) -> list[ZoneInfo]:
-        return [ZoneInfo(key) for (key,) in self._table.execute("SELECT DISTINCT zone FROM zones")]
-
-    def has_only(self, threads: list[str]) -> bool:
-        given = set(map(_one_spelling, threads))
-        return all(one in given for (one,) in self._table.execute("SELECT thread FROM zones"))
-
     def first_thread(self) -> str:
         return str(self._table.execute("SELECT thread FROM zones ORDER BY line").fetchone()[0])
 

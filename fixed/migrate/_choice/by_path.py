@@ -36,21 +36,17 @@ def _likeness(patterns: list[Pattern], parsed: ParsedPath) -> Likeness:
 
 
 class ByPath:
-    def __init__(self, selection: Selection, only_field: str | None = None) -> None:
-        self._selection, self._only_field = selection, only_field
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
         self.everything_is_named = not selection.fields
         self.follows_copies = self.everything_is_named or any(
-            field.names_state for field in self._fields
+            field.names_state for field in selection.fields
         )
         self.at = functools.lru_cache(maxsize=8192)(self._choose)
 
-    @property
-    def _fields(self) -> list[Pattern]:
-        return [one for one in self._selection.fields if self._only_field in (None, one.text)]
-
     def _choose(self, path: ValuePath, source: str, setting: Setting) -> PathChoice:
         parsed = parse_path(path, source, setting)
-        fields, exceptions = self._fields, self._selection.exceptions
+        fields, exceptions = self._selection.fields, self._selection.exceptions
         in_channel = not fields or any(
             one.names_state and one.is_on_channel(parsed) for one in fields
         )
@@ -94,7 +90,7 @@ class ByPath:
             min(one.likeness(parsed), Likeness.PERHAPS)
             if one.has_position
             else one.likeness(parsed)
-            for one in self._fields
+            for one in self._selection.fields
         )
 
     def _may_be_excepted(self, parsed: ParsedPath) -> bool:
@@ -105,13 +101,14 @@ class ByPath:
         if any(one.has_position and one.at_any_position().covers(parsed) for one in exceptions):
             return True
         is_spelled_out = self._by_names(parsed) is Likeness.WHOLE or any(
-            one.names_state and one.covers(parsed) and one.ends_at(parsed) for one in self._fields
+            one.names_state and one.covers(parsed) and one.ends_at(parsed)
+            for one in self._selection.fields
         )
         return _likeness(exceptions, parsed) is Likeness.PERHAPS and not is_spelled_out
 
     def _settled(self, parsed: ParsedPath) -> Choice | None:
         if _covers([one for one in self._selection.exceptions if not one.names_state], parsed):
             return Choice.EXCEPTED
-        if _covers([one for one in self._fields if not one.names_state], parsed):
+        if _covers([one for one in self._selection.fields if not one.names_state], parsed):
             return Choice.NAMED
         return None

@@ -6,9 +6,13 @@ from zoneinfo import ZoneInfo
 
 from ..._shared.fields.paths import Shape, setting_of
 from ..._shared.fields.patterns import Likeness
+from ..._shared.layout import HANDED_TO_NODES
+from ..._shared.spill import KeySet
 from ..._shared.values.search import Found
 from ..._shared.zones.fit import Standing, fit_of
+from .._answers import Answers
 from .._decoded import Thread
+from .._reasons import Why
 from .._storage.rows import Row
 from .by_path import ByPath, Choice, PathChoice
 from .texts import Seen, Texts
@@ -17,8 +21,10 @@ from .texts import Seen, Texts
 class ByValue:
     """Chooses by the path, and reads the thread's texts only if that leaves a value open."""
 
-    def __init__(self, thread: Thread, zone: ZoneInfo | None, by_path: ByPath) -> None:
-        self._thread, self._zone, self._by_path = thread, zone, by_path
+    def __init__(
+        self, thread: Thread, zone: ZoneInfo | None, by_path: ByPath, answers: Answers
+    ) -> None:
+        self._thread, self._zone, self._by_path, self._answers = thread, zone, by_path, answers
 
     def choose_by_path(self, row: Row, found: Found) -> PathChoice:
         setting = setting_of(found, self._thread.dicts)
@@ -33,6 +39,20 @@ class ByValue:
         if path.choice is Choice.UNNAMED and self._may_have_been_passed_in(row, found, path):
             return Choice.UNDECIDED
         return path.choice
+
+    def may_yet_enter_the_state(self, row: Row, found: Found) -> bool:
+        """Whether a node is handed this value, and no state has its text to show where it goes."""
+        channel = self.choose_by_path(row, found).parsed.channel[0]
+        return channel in HANDED_TO_NODES and found.text not in self._texts_of_the_state
+
+    @cached_property
+    def _texts_of_the_state(self) -> KeySet[str]:
+        """Those of writes count, since a DeltaChannel keeps its state there."""
+        texts = KeySet[str]()
+        for _, found, path in self._with_paths():
+            if path.parsed.shape is not Shape.INTERNAL:
+                texts.add(found.text)
+        return texts
 
     def _with_paths(self) -> Iterator[tuple[Row, Found, PathChoice]]:
         for row, found in self._thread.values():
@@ -68,10 +88,12 @@ class ByValue:
         return self._may_have_moved(found) and texts.was_named(found)
 
     def _may_have_moved(self, found: Found) -> bool:
-        """Whether a run could have moved it. None moves +09:00 in New York, unless it has a key."""
+        """Whether a run could have moved it. +09:00 in New York needs a key or its own answer."""
         if self._zone is None or found.key:
             return True
-        return fit_of(found.text, self._zone) is not Standing.OTHER_OFFSET
+        if fit_of(found.text, self._zone) is not Standing.OTHER_OFFSET:
+            return True
+        return bool(self._answers.policy_for(self._thread.id, found, Why.OTHER_OFFSET))
 
     def _in_a_write(self, found: Found, path: PathChoice, texts: Texts) -> Choice:
         is_other, is_sibling = texts.has(Seen.OTHER_IN_STATE, found), texts.is_sibling(path.parsed)

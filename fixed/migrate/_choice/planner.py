@@ -9,11 +9,12 @@ from zoneinfo import ZoneInfo
 
 from ..._shared.fields.paths import setting_of
 from ..._shared.request import Request
-from ..._shared.spill import KeySet
+from ..._shared.spill import Index, KeySet
 from ..._shared.summary.columns import LeftOut, Unjudged
 from ..._shared.values.search import Found, RawBytes, Stored
 from ..._shared.zones.fit import Standing, fit_of, is_suspect, needs_a_zone
 from ...containment import ContainmentError, Policy, recover
+from .._answers import Answers
 from .._decoded import Decoded, Thread
 from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan, plan
 from .._reasons import How, Why
@@ -21,35 +22,33 @@ from .._storage.rows import Row
 from .by_path import ByPath, Choice
 from .by_value import ByValue
 from .offer import pattern_that_settles
-from .true_utc import TrueUTC, is_bare_utc
 
 _IN_UTC = (Standing.FITS_IN_UTC, Standing.IN_UTC)
 
 
 @functools.lru_cache(maxsize=1024)  # one value recurs in each checkpoint of its thread
-def _in_zone(stored: Stored, zone: ZoneInfo, fits: bool, drifted: Policy | None) -> Change | Left:
-    text, key, is_replaced = stored[0], str(zone.key), len(stored) > 1
-    with suppress(ContainmentError):
-        local = recover(datetime.fromisoformat(text), zone, on_mismatch=drifted or "raise")
-        if not fits:
-            return Change((local.isoformat(), key, local.fold), How.MENDED)
-        return Change((text, key, local.fold), How.REPLACED if is_replaced else How.FITS)
-    return Left(Why.DOES_NOT_FIT if is_replaced else Why.DRIFTED)
+def _in_zone(text: str, zone: ZoneInfo, policy: Policy) -> Stored:
+    local = recover(datetime.fromisoformat(text), zone, on_mismatch=policy)
+    return text if policy == "raise" else local.isoformat(), str(zone.key), local.fold
+
+
+def _why_it_needs_an_answer(found: Found, zone: ZoneInfo) -> Why:
+    if found.key is not None:
+        return Why.DOES_NOT_FIT
+    if fit_of(found.text, zone) is Standing.OTHER_OFFSET:
+        return Why.OTHER_OFFSET
+    return Why.DRIFTED if found.value.utcoffset() else Why.UTC_OR_DRIFT
 
 
 @dataclass
 class Rules:
     request: Request
-    drifted: Policy | None
+    answers: Answers
     replaced_keys: frozenset[str]  # in lower case
 
     @functools.cached_property
     def by_path(self) -> ByPath:
         return ByPath(self.request.selection)
-
-    @functools.cached_property
-    def true_utc(self) -> TrueUTC:
-        return TrueUTC(self.request)
 
 
 class MigrationPlanner:
@@ -57,7 +56,7 @@ class MigrationPlanner:
         self._rules, self._thread, self._selection = rules, thread, rules.request.selection
         self._zone = rules.request.zone_for(thread.id)
         self._is_orphan = self._zone is None and not thread.checkpoints
-        self._by_value = ByValue(thread, self._zone, rules.by_path)
+        self._by_value = ByValue(thread, self._zone, rules.by_path, rules.answers)
 
     def plan(self, decoded: Decoded) -> Plan:
         outcomes = [self._outcome(decoded.row, found) for found in decoded.found]
@@ -88,7 +87,8 @@ class MigrationPlanner:
         for raw in decoded.raw_bytes:
             place = raw.path, source, setting_of(raw, dicts)
             if self._selection.takes_bytes(*place):
-                is_in_place = self._selection.expects_a_value_at(*place)
+                field = self._thread.field_names.of(raw, source)
+                is_in_place = self._selection.expects_a_value_at(*place, field)
                 yield raw, NotJudged(Unjudged.BYTES, in_place_of_a_value=is_in_place)
 
     def _is_excepted(self, row: Row, not_named: Found) -> bool:
@@ -117,7 +117,8 @@ class MigrationPlanner:
             return Counted.ORPHAN
         choice = self._by_value.choose(row, found)
         if choice is Choice.UNNAMED and not self._is_excepted(row, found):
-            return LeftOut.UNNAMED
+            is_on_its_way = self._by_value.may_yet_enter_the_state(row, found)
+            return Counted.UNNAMED_OUTSIDE_THE_STATE if is_on_its_way else LeftOut.UNNAMED
         if choice in (Choice.EXCEPTED, Choice.UNNAMED):
             return LeftOut.EXCEPTED
         if choice is Choice.UNDECIDED and self._zone:
@@ -126,22 +127,7 @@ class MigrationPlanner:
         outcome = self._of_a_named_value(found)
         if not isinstance(outcome, Change) or outcome.how is How.FITS:
             return outcome
-        if field := self._field_with_true_utc(row, found):
-            return Left(Why.UTC_OR_DRIFT, field=field)
         return Left(Why.HELD_BACK) if found.text in self._texts_in_doubt else outcome
-
-    def _field_with_true_utc(self, row: Row, found: Found) -> str | None:
-        """A field in which this value may have been meant in UTC, or from which it was copied."""
-        if self._rules.true_utc.shown_by and is_bare_utc(found):
-            for field, by_value in self._by_field_with_true_utc.items():
-                if by_value.choose(row, found) in (Choice.NAMED, Choice.UNDECIDED):
-                    return field
-        return None
-
-    @functools.cached_property
-    def _by_field_with_true_utc(self) -> dict[str, ByValue]:
-        true_utc = self._rules.true_utc
-        return true_utc.choosers(self._thread, self._zone, sorted(true_utc.shown_by))
 
     def _of_utc_without_a_zone(self, row: Row, found: Found) -> Outcome:
         choice = self._by_value.choose(row, found)
@@ -176,9 +162,31 @@ class MigrationPlanner:
             return Left(Why.NO_ZONE)
         if standing in _IN_UTC:
             return Left(Why.UTC)
-        if standing is Standing.OTHER_OFFSET and found.key is None:
-            return Left(Why.OTHER_OFFSET)
-        return _in_zone(found.stored, self._zone, standing is Standing.FITS, self._rules.drifted)
+        if standing is Standing.FITS:
+            how = How.FITS if found.key is None else How.REPLACED
+            return Change(_in_zone(found.text, self._zone, "raise"), how)
+        return self._as_answered(found, self._zone)
+
+    def _as_answered(self, found: Found, zone: ZoneInfo) -> Change | Left:
+        why = _why_it_needs_an_answer(found, zone)
+        policy = self._rules.answers.policy_for(self._thread.id, found, why)
+        if policy == "keep_instant":
+            with suppress(ContainmentError):  # it may leave the years 1 to 9999
+                return Change(_in_zone(found.text, zone, policy), How.INSTANT_KEPT)
+        follows = self._fitting_texts.get(found.value.timetz().isoformat())
+        if policy == "keep_wall":
+            return Change(_in_zone(found.text, zone, policy), How.MENDED, follows=follows)
+        return Left(why, follows=follows)
+
+    @functools.cached_property
+    def _fitting_texts(self) -> Index[str, str]:
+        """For each time of day and offset, the earliest value that fits. It is only a hint."""
+        texts = Index[str, str]()
+        for _, found in self._thread.values():
+            if found.value.tzinfo and fit_of(found.text, self._zone) is Standing.FITS:
+                time = found.value.timetz().isoformat()
+                texts.put(time, min(found.text, texts.get(time) or found.text))
+        return texts
 
     @functools.cached_property
     def _texts_in_doubt(self) -> KeySet[str]:

@@ -11,7 +11,7 @@ from ..._shared.shell import shell_line
 
 INSTALLED_AS = "langgraph-dst-migrate"
 # By their names in the parsed arguments, and in the order in which they are printed.
-CHOOSING_OPTIONS = ("zone", "zones", "field", "excepted", "drifted", "replace_zone")
+CHOOSING_OPTIONS = ("zone", "zones", "field", "excepted", "drifted", "drifted_utc", "replace_zone")
 _OPTIONS = (*CHOOSING_OPTIONS, "undo", "thread", "json", "write", "log")
 
 

@@ -10,10 +10,11 @@ from ..._shared.summary.table import Table
 from ..._shared.words import printable
 from ..._shared.zones import zone_data
 from .._reasons import Why
+from .questions import EACH_VALUE
 
 _IN_A_NODE = 'inside a node: see docs/migration.md, "Inside a node".'
 _REWRITE = [f"Rewrite it {_IN_A_NODE}"]
-_CHECK = [f"Look at each, and correct a wrong one {_IN_A_NODE}"]
+_CHECK = ["Look at each. If one is wrong, a node must set the right time from your own records."]
 _CHOOSE_A_POLICY = [
     "Name its field with --field, and choose --drifted keep_wall or keep_instant.",
     f"If neither changes it, correct it {_IN_A_NODE}",
@@ -21,8 +22,10 @@ _CHOOSE_A_POLICY = [
 _CHOICES: dict[Column, list[str]] = {
     Why.DRIFTED: _CHOOSE_A_POLICY,
     Why.UTC: ["Name its field with --field if it is a time on a clock, and else leave it out."],
+    Why.UTC_OR_DRIFT: _REWRITE,
     Why.OTHER_OFFSET: [
         "Correct the thread's zone, or migrate that field with --thread and its own --zone.",
+        f"If it only arrived with this offset, {EACH_VALUE}",
         "If it is to keep its fixed offset, name only the other fields.",
     ],
     Why.DOES_NOT_FIT: _CHOOSE_A_POLICY,
@@ -36,7 +39,8 @@ _CHOICES: dict[Column, list[str]] = {
     Why.ODD_ROW: _REWRITE,
     Why.COMPUTED: [
         "After a wrong zone, migrate with the right one and --replace-zone.",
-        f"After a wrong --drifted policy, correct it {_IN_A_NODE}",
+        "After a wrong policy, a node must set the right time from your own records.",
+        'See docs/migration.md, "If you made a mistake".',
         "A log from 0.3.0, and what --json printed, also list values that were there before.",
     ],
     Why.CHANGED_AGAIN: ["Undo the later log, and then this one again."],

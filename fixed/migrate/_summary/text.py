@@ -14,8 +14,8 @@ from ..._shared.summary.one_value import print_json, print_unreadable
 from ..._shared.summary.table import Table
 from ..._shared.values.search import Found, Stored
 from ..._shared.words import counted, short, shown_time
-from .._plan import Change, Left, NotJudged, Outcome, Plan
-from .._reasons import OF_A_FIELD, How, Why
+from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan
+from .._reasons import NEED_AN_ANSWER, OF_A_FIELD, How, Why
 from .._storage.rows import Row
 
 
@@ -86,6 +86,8 @@ class Summary:
     def _add_judged(
         self, row: Row, found: Found, field: Field, outcome: Outcome, zone: ZoneInfo | None
     ) -> None:
+        if outcome is Counted.UNNAMED_OUTSIDE_THE_STATE:
+            outcome = LeftOut.UNNAMED
         if type(outcome) is LeftOut:
             self._count(row, found, field, outcome, zone)
         if isinstance(outcome, Change):
@@ -109,6 +111,8 @@ class Summary:
             about["reason"] = left.why.meaning
             if left.pattern:
                 about["pattern"] = left.pattern
+            if left.why in NEED_AN_ANSWER:
+                about["follows"] = left.follows
             print_json(row, row.source, found, about)
 
     def _count(

@@ -18,10 +18,11 @@ from ..._shared.zones.fit import Standing, fit_of
 class _Mark(Enum):
     """What an unnamed value shows. The summary gives the first of these that a field has."""
 
-    DRIFTED = "has drifted"
+    DRIFTED = "may have drifted"
     DRIFTED_OR_UTC = "may have drifted, or is in UTC on purpose"
     DISPUTED = "may have drifted, by one source of zone data"
     NO_ZONE = "is in a thread without a zone, where no drift can show"
+    OUTSIDE_THE_STATE = "is nowhere in the state, and a node may store it in a named field"
 
 
 def _mark(found: Found, zone: ZoneInfo | None) -> _Mark | None:
@@ -44,10 +45,25 @@ def _shown(pattern: Pattern) -> str:
 
 
 class Forgotten(NamedTuple):
-    """Two paragraphs of a summary. Either may be empty."""
+    partly_named: dict[Pattern, str]  # each with what it shows
+    asked: dict[Pattern, str]
+    has_more: bool
 
-    mention: str
-    question: str
+    @property
+    def is_asking(self) -> bool:
+        return bool(self.asked) or self.has_more
+
+    def mention(self) -> str:
+        lines = [f"  {_shown(one)}  {remark}" for one, remark in self.partly_named.items()]
+        title = "You named only a part of these fields, and the rest stays as it is:"
+        return "\n".join([title, *lines[:MOST_GROUPS]]) if lines else ""
+
+    def question(self) -> str:
+        lines = [f"    {_shown(one)}  {remark}" for one, remark in self.asked.items()]
+        if self.has_more:
+            lines.append("    and more, which the next preview asks about")
+        title = "Did you forget these fields? Give each to --field, or else to --except:"
+        return "\n".join([title, *lines]) if lines else ""
 
 
 class UnnamedFields:
@@ -56,8 +72,16 @@ class UnnamedFields:
         self._overflow = FieldRows()  # a field that the table has no room for needs a name too
         self.subgraphs: set[Callers] = set()  # of all rows so far, which shows how they are nested
 
-    def add(self, field: Field, found: Found, zone: ZoneInfo | None) -> None:
-        if mark := _mark(found, zone):
+    def add(
+        self,
+        field: Field,
+        found: Found,
+        zone: ZoneInfo | None,
+        *,
+        is_outside_the_state: bool = False,
+    ) -> None:
+        mark = _mark(found, zone) or (_Mark.OUTSIDE_THE_STATE if is_outside_the_state else None)
+        if mark:
             row = self._rows.of(field)
             if row is self._rows.past_the_limit:
                 row = self._overflow.of(field)
@@ -86,23 +110,17 @@ class UnnamedFields:
         rows = self._overflow.by_pattern() | self._rows.by_pattern()
         marks = {one: mark for one, row in rows.items() if (mark := _first_mark(row))}
         may_be_named_next = list(map(Pattern.parse, in_doubt))
-        partly_named, asked = [], []
+        partly_named, to_ask = {}, []
         for one in sorted(marks, key=lambda one: marks[one] is not _Mark.DRIFTED):
             if any(self._swallows(one, field) for field in fields):
-                partly_named.append(one)
+                partly_named[one] = marks[one].value
             elif not any(self._swallows(one, field) for field in may_be_named_next):
-                asked.append(one)
-        lines = [f"  {_shown(one)}  {marks[one].value}" for one in partly_named[:MOST_GROUPS]]
-        title = "You named only a part of these fields, and the rest stays as it is:"
-        return Forgotten("\n".join([title, *lines]) if lines else "", self._question(asked, marks))
+                to_ask.append(one)
+        shown = to_ask[:MOST_GROUPS]
+        asked = {one: marks[one].value + self._warning(one, shown) for one in shown}
+        has_more = shown != to_ask or bool(self._overflow.past_the_limit.marks)
+        return Forgotten(partly_named, asked, has_more)
 
-    def _question(self, asked: list[Pattern], marks: dict[Pattern, _Mark]) -> str:
-        shown, lines = asked[:MOST_GROUPS], []
-        for one in shown:
-            taken = [other for other in shown if other != one and self._contains(one, other)]
-            warning = f". To name {_shown(taken[0])}, give this to neither" if taken else ""
-            lines.append(f"    {_shown(one)}  {marks[one].value}{warning}")
-        if asked[MOST_GROUPS:] or self._overflow.past_the_limit.marks:
-            lines.append("    and more, which the next preview asks about")
-        title = "Did you forget these fields? Give each to --field, or else to --except:"
-        return "\n".join([title, *lines]) if lines else ""
+    def _warning(self, asked: Pattern, shown: list[Pattern]) -> str:
+        taken = [other for other in shown if other != asked and self._contains(asked, other)]
+        return f". To name {_shown(taken[0])}, give this to neither" if taken else ""
