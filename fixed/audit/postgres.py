@@ -93,8 +93,8 @@ class PostgreSQL(PostgreSQLSession):
         if sends != []:
             pending = self._heavy(_SENDS, key) if sends is None else _blobs(sends)
             state += [(OLD_SENDS, kind, data) for _, kind, data in pending]
-        elif old_sends:
-            state += inline_sends(old_sends)
+        if old_sends:  # which may differ from the parent's, as after update_state
+            state.append(inline_sends(old_sends))
         its_writes = self._heavy(_WRITES, key, self._order) if writes is None else _blobs(writes)
         return Checkpoint(*key, parent, metadata, state, its_writes)
 

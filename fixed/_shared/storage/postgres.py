@@ -49,12 +49,13 @@ def lock_tables(connection: psycopg.Connection[Any]) -> None:
             connection.execute(lock)
 
 
-def inline_sends(stored: str) -> list[Blob]:
-    """Decode the pending Sends that the oldest savers keep in a checkpoint, as type and base64."""
-    try:
-        return [(OLD_SENDS, kind, base64.b64decode(data)) for kind, data in json.loads(stored)]
-    except (ValueError, TypeError):
-        return [(OLD_SENDS, "json", stored.encode())]
+def inline_sends(stored: str) -> Blob:
+    """Decode the list of Sends that savers 1.0.0 to 1.0.4 keep in a checkpoint: [type, base64]."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(stored):
+            case [str(kind), str(data)]:
+                return OLD_SENDS, kind, base64.b64decode(data, validate=True)
+    return OLD_SENDS, "json", b""  # which reads as corrupt
 
 
 class PostgreSQLSession:

@@ -254,12 +254,16 @@ class Search:
         self, envelope: dict[Any, Any], path: ValuePath, depth: int, packed: bool
     ) -> None:
         """Search an object in the `json` wire type."""
-        args, names = envelope.get("args"), envelope.get("id")
+        args, kwargs = envelope.get("args"), envelope.get("kwargs")
+        names = envelope["id"] if type(envelope.get("id")) is list else []
         if envelope.get("method") == "fromisoformat" and type(args) is list and args:
-            self._datetime(args[0], names if type(names) is list else [], path, packed)
+            self._datetime(args[0], names, path, packed)
         else:
             self.visit(args[0] if type(args) is list and len(args) == 1 else args, path, depth)
-            self.visit(envelope.get("kwargs"), path, depth)
+            if names[-1:] == [SEND_CLASS] and type(kwargs) is dict:
+                self._send(kwargs, path, depth)
+            else:
+                self.visit(kwargs, path, depth)
         rest = {key: item for key, item in envelope.items() if key not in ("args", "kwargs")}
         self._fields(rest, path, depth)
 

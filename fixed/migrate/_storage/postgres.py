@@ -181,7 +181,7 @@ class PostgreSQLRows:
         place = table, key if table in _WRITABLE else (), thread, thread, text(namespace), id_
         yield Row(*place, channel, kind, data)
         if sends:
-            yield from (Row(*place, *one) for one in postgres.inline_sends(sends))
+            yield Row(*place, *postgres.inline_sends(sends))
 
     def shared_keys(self) -> Iterator[tuple[str, ...]]:
         with self._connection.cursor("shared_keys") as cursor:
