@@ -15,7 +15,16 @@ import ormsgpack
 import pandas
 import pendulum
 import pytest
-from audit_helpers import MORNING, REPEATED, as_role, execute, postgres_only, sqlite_only, store
+from audit_helpers import (
+    MORNING,
+    REPEATED,
+    as_role,
+    execute,
+    postgres_only,
+    run_on_old_release,
+    sqlite_only,
+    store,
+)
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, ROOT, degraded, facets, python, table_in, thread
 from langchain_core.messages import HumanMessage
@@ -30,7 +39,6 @@ from pydantic import BaseModel
 
 from fixed.containment import pack, recover
 from fixed.serializer import ZoneSerializer
-from matrix import environments, releases
 from matrix.probes.support.paths import State, ask_then_look, chain
 
 
@@ -201,6 +209,16 @@ def test_an_ephemeral_value_that_is_gone_is_no_suspect(db, audit):
     assert audit(db.address, "--history")[0] == 1
 
 
+@sqlite_only
+def test_both_summaries_name_what_they_do_not_see(db, audit, migrate):
+    store(db, [MORNING.timetz(), {MORNING: "a key"}])
+    for run in (audit, migrate):
+        status, text, _ = run(db.address, "--zone", NEW_YORK.key)
+        (line,) = (one for one in text.splitlines() if one.startswith("Not judged"))
+        assert status == 0
+        assert "dict keys" in line and ".timetz()" in line
+
+
 OLD_GRAPH = """
 import os, sys
 from datetime import datetime
@@ -236,10 +254,7 @@ def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_pat
     address = tmp_path / "old.sqlite"
     if kind == "PostgreSQL":
         address = request.getfixturevalue("schema")
-    driver = "psycopg==3.2.1\npsycopg-binary==3.2.1\npsycopg-pool==3.2.2\n"
-    text = f"{releases.lock(version).text}langgraph-checkpoint-postgres=={saver}\n{driver}"
-    old = environments.ensure(releases.Lock(f"{version}-postgres", text))
-    written = python("-c", OLD_GRAPH, executable=old.python, DB=address).stdout.strip()
+    written = run_on_old_release(OLD_GRAPH, address, version, saver)
     status, suspects, notes = audit(address, "--json")
     assert status == 1
     assert by_path(suspects)["value"] == written

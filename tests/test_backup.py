@@ -9,14 +9,14 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from audit_helpers import MORNING, Database, execute, rows, sqlite_only, store, tables
+from audit_helpers import MORNING, Database, rows, sqlite_only, store
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, ROOT, examples, facets, python, thread
 from langgraph.cache.sqlite import SqliteCache
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import CachePolicy
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from test_migrate_safety import many_threads
 
 from fixed.serializer import ZoneSerializer
@@ -102,6 +102,31 @@ def test_the_restore_destroys_nothing_without_a_backup(db, paste, tmp_path, back
     assert (tmp_path / "backup.sqlite").exists() == (backup == "empty")
 
 
+@sqlite_only
+@pytest.mark.parametrize("damage", ["truncated", "no header"])
+def test_a_damaged_file_is_moved_aside_and_then_restored(db, paste, tmp_path, damage):
+    many_threads(db, 300)
+    db.saver.conn.close()
+    before, file = stored_in(db), Path(db.address)
+    assert paste("VACUUM INTO") == 0
+    whole = file.read_bytes()
+    damaged = whole[: len(whole) // 2] if damage == "truncated" else bytes(100) + whole[100:]
+    file.write_bytes(damaged)
+    assert paste(".backup(") != 0
+    file.write_bytes(whole)
+    assert python("-c", KILLED_APPLICATION, db.address).returncode == -15
+    file.write_bytes(damaged)
+
+    assert paste("mkdir damaged") == 0
+    assert paste(".backup(") == 0
+    assert paste("mkdir damaged") != 0  # which would overwrite what was moved
+    assert stored_in(db) == before
+    assert (tmp_path / "damaged" / file.name).read_bytes() == damaged
+    assert sorted(os.listdir(tmp_path / "damaged")) == [
+        file.name + end for end in ("", "-shm", "-wal")
+    ]
+
+
 @pytest.fixture
 def new_database(server):
     """Makes an empty database of the application's role, and gives the address for that role."""
@@ -132,38 +157,114 @@ def partitioned(table):
     ]
 
 
-LAYOUTS = ["plain", "partitions", "a view", "another schema", "another role's table"]
+def as_superuser(server, address):
+    return make_conninfo(server, dbname=conninfo_to_dict(address)["dbname"])
+
+
+def administer(server, address, *statements):
+    """Each statement may name the application's {user} and its {dbname}."""
+    with psycopg.connect(as_superuser(server, address), autocommit=True) as admin:
+        return [admin.execute(one.format(**conninfo_to_dict(address))) for one in statements]
+
+
+def fill(address):
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        for number in range(8):
+            store(Database(address, saver), MORNING, str(number))
+    return Database(address, saver)
+
+
+def threads_of_the_application(address):
+    """The trial that the guide asks for."""
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        return {one.config["configurable"]["thread_id"] for one in saver.list(None)}
+
+
+TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+OWNERS_AND_RIGHTS = """SELECT relname, relowner, relacl::text, relrowsecurity FROM pg_class
+    WHERE relkind IN ('r', 'p', 'v') AND relnamespace::regnamespace::text = 'public' ORDER BY 1"""
+LAYOUTS = {
+    "plain": [],
+    "a view": ["CREATE VIEW threads AS SELECT thread_id FROM checkpoints"],
+    "another role's table": ["CREATE TABLE orders ()", "GRANT SELECT ON orders TO pg_monitor"],
+    "an administrator's extension": ["CREATE EXTENSION pg_stat_statements"],
+    "a publication": ["CREATE PUBLICATION everything FOR ALL TABLES"],
+    "partitions": ["SET ROLE {user}", *(one for table in TABLES for one in partitioned(table))],
+}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_dump_is_restored_with_every_row(server, new_database, paste, migrate, tmp_path, layout):
-    options = {"options": "-csearch_path=agent"} if layout == "another schema" else {}
+def test_a_dump_is_restored_with_every_row_owner_and_right(
+    server, new_database, paste, migrate, tmp_path, layout
+):
     live, restored = new_database(), new_database()
-    with PostgresSaver.from_conn_string(address := make_conninfo(live, **options)) as saver:
-        db, name = Database(address, saver), saver.conn.info.dbname
-        execute(db, "CREATE SCHEMA agent")
-        saver.setup()
-        if layout == "partitions":
-            execute(db, *(one for table in tables(db) for one in partitioned(table)))
-        if layout == "a view":
-            execute(db, "CREATE VIEW threads AS SELECT thread_id FROM checkpoints")
-        for number in range(8):
-            store(db, MORNING, str(number))
-    reads_every_table = make_conninfo(server, dbname=name)
-    if layout == "another role's table":
-        with psycopg.connect(reads_every_table) as admin:
-            admin.execute("CREATE TABLE orders AS SELECT 1; GRANT SELECT ON orders TO pg_monitor")
-    before = stored_in(db)
-    assert paste("pg_dump", DB=reads_every_table) == 0
+    threads_of_the_application(live)  # which makes the tables
+    administer(server, live, *LAYOUTS[layout])
+    before = stored_in(db := fill(live))
+    assert paste("pg_dump", DB=as_superuser(server, live)) == 0
     assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
-    assert migrate(address, "--zone", NEW_YORK.key, "--field", "value", "--write")[0] == 0
+    assert migrate(live, "--zone", NEW_YORK.key, "--field", "value", "--write")[0] == 0
     migrated = stored_in(db)
 
-    assert paste("pg_dump", DB=reads_every_table) != 0  # the first backup stays
-    assert paste("pg_restore", RESTORED=live) != 0  # and so does a database that is not empty
-    assert paste("pg_restore", RESTORED=restored) == 0
+    assert paste("pg_dump", DB=as_superuser(server, live)) != 0  # the first backup stays
+    assert paste("pg_restore", RESTORED=as_superuser(server, live)) != 0  # and so does a database
+    assert paste("pg_restore", RESTORED=as_superuser(server, restored)) == 0
     assert stored_in(db) == migrated != before
-    assert stored_in(db._replace(address=make_conninfo(restored, **options))) == before
+    assert stored_in(db._replace(address=restored)) == before
+    assert len(threads_of_the_application(restored)) == 8
+    old, new = (administer(server, one, OWNERS_AND_RIGHTS)[0] for one in (live, restored))
+    assert new.fetchall() == old.fetchall()
+
+
+@pytest.fixture
+def restore(server, new_database, paste):
+    def run(live):
+        assert paste("pg_dump", DB=as_superuser(server, live)) == 0
+        restored = new_database()
+        assert paste("pg_restore", RESTORED=as_superuser(server, restored)) == 0
+        return restored
+
+    return run
+
+
+def test_row_level_security_still_holds_for_the_application(server, new_database, restore):
+    fill(as_superuser(server, live := new_database()))
+    administer(
+        server,
+        live,
+        "GRANT ALL ON ALL TABLES IN SCHEMA public TO {user}",
+        "ALTER TABLE checkpoints ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY own ON checkpoints USING (thread_id = '3')",
+    )
+    restored = restore(live)
+    assert threads_of_the_application(restored) == threads_of_the_application(live) == {"3"}
+    assert len(threads_of_the_application(as_superuser(server, restored))) == 8
+
+
+def test_the_empty_database_needs_the_originals_settings(server, new_database, restore):
+    setting = "ALTER DATABASE {dbname} SET search_path = agent"
+    administer(server, live := new_database(), "CREATE SCHEMA agent AUTHORIZATION {user}", setting)
+    fill(live)
+    restored = restore(live)
+    assert threads_of_the_application(restored) == set()
+    administer(server, restored, setting)
+    assert len(threads_of_the_application(restored)) == 8
+
+
+def test_neither_line_falls_back_on_the_default_database(server, new_database, paste, tmp_path):
+    def by_default(address):
+        given = conninfo_to_dict(as_superuser(server, address))
+        given["database"] = given.pop("dbname")
+        return {f"PG{name.upper()}": value for name, value in given.items()}
+
+    live, other = fill(new_database()).address, new_database()
+    assert paste("pg_dump", DB="", **by_default(live)) != 0
+    assert os.listdir(tmp_path) == []
+    assert paste("pg_dump", DB=as_superuser(server, live)) == 0
+    assert paste("pg_restore", RESTORED="", **by_default(other)) != 0
+    assert threads_of_the_application(other) == set()
 
 
 def look_up(state):
@@ -171,32 +272,32 @@ def look_up(state):
 
 
 @sqlite_only
-@pytest.mark.parametrize("in_a_subgraph", [False, True])
-def test_a_node_cache_needs_the_serializer_and_must_be_cleared(
-    db, migrate, tmp_path, in_a_subgraph
-):
+@pytest.mark.parametrize("cached", ["graph", "subgraph", "both"])
+def test_each_node_cache_needs_the_serializer_and_must_be_cleared(db, migrate, tmp_path, cached):
     def compiled(serde):
+        names = ("graph", "subgraph") if cached == "both" else (cached,)
+        caches = {name: SqliteCache(path=tmp_path / name, serde=serde) for name in names}
         builder = StateGraph(State).add_node(look_up, cache_policy=CachePolicy())
         builder.add_node("add", lambda state: {"seen": state["value"] + timedelta(days=1)})
         builder.add_edge(START, "look_up").add_edge("look_up", "add")
-        cache = SqliteCache(path=tmp_path / "cache", serde=serde)
-        if in_a_subgraph:
-            subgraph = builder.compile(cache=cache)
+        if "subgraph" in caches:
+            subgraph = builder.compile(cache=caches["subgraph"])
             builder = StateGraph(State).add_node("sub", subgraph).add_edge(START, "sub")
-        return builder.compile(db.saver, cache=cache)
+        return builder.compile(db.saver, cache=caches.get("graph")), caches.values()
 
     def tomorrow(graph, name):
         return facets(graph.invoke({"value": None}, thread(name))["seen"])
 
-    tomorrow(compiled(None), "old")
+    tomorrow(compiled(None)[0], "old")
     preview = migrate(db.address, "--zone", NEW_YORK.key, "--field", "value")[1]
-    guide = (ROOT / "docs/migration.md").read_text()
-    for text in (preview, guide):
-        (step,) = re.findall(r"graph\.[\w.]*clear\w*\(\)", text)
-        assert "also clears whatever shares that cache" in text
+    for text in (preview, (ROOT / "docs/migration.md").read_text()):
+        advice = (
+            r"(?s)cache that was passed to\s`?compile\(\).*shares that cache.*Redis.*new prefix"
+        )
+        assert re.search(advice, text)
 
     db.saver.serde = ZoneSerializer()
-    graph, right = compiled(ZoneSerializer()), facets(ZONED + timedelta(days=1))
+    (graph, caches), right = compiled(ZoneSerializer()), facets(ZONED + timedelta(days=1))
     assert tomorrow(graph, "before the step") != right
-    exec(step, {"graph": graph})
+    exec(*examples("docs/migration.md", "py"), {"caches": caches})
     assert [tomorrow(graph, name) for name in ("a miss", "a hit")] == [right, right]

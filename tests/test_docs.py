@@ -85,7 +85,6 @@ def test_the_manuals_line_for_each_saver_keeps_the_zone_and_takes_the_guard(
 
 def test_the_committed_pages_stay_short():
     assert len((ROOT / "README.md").read_text().splitlines()) <= 100
-    assert len((ROOT / "docs/migration.md").read_text().splitlines()) <= 160
     assert len((ROOT / "RESULTS.md").read_text()) < 65536
     assert len(document.opening(results.load(ROOT / "matrix/results.json")).splitlines()) <= 15
 

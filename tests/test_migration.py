@@ -103,8 +103,14 @@ KINDS = ("idle", "paused", "drifted", "drifted and paused")
 
 
 def commands_of_the_guide():
-    lines = "".join(examples("docs/migration.md", "sh")[:2]).splitlines()
-    return [line for line in lines if not line.startswith("#")]
+    """Those of its five steps, and the two of the undo."""
+    return "".join(examples("docs/migration.md", "sh")[:6]).splitlines()
+
+
+def test_each_of_the_guides_five_steps_stands_above_its_own_commands():
+    steps = re.findall(r"(?ms)^## (\d)\. (.*?)(?=^## )", (ROOT / "docs/migration.md").read_text())
+    assert [number for number, text in steps if "```" in text] == list("12345")
+    assert not any(one.startswith("#") for one in commands_of_the_guide())
 
 
 def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_0(db, tmp_path):
@@ -140,9 +146,9 @@ def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_
         commands = [one.replace("ber-1", "'idle Asia/Tokyo'") for one in commands]
         return [python("-c", one, executable="sh", **place).returncode for one in commands]
 
-    *steps, write, done = commands[:5]
-    assert run(*steps, write, done) == [1, 1, 0, 0, 0]
-    assert run(*commands[5:]) == [1, 0]
+    *steps, write, done = commands[:6]
+    assert run(*steps, write, done) == [1, 1, 1, 0, 0, 0]
+    assert run(*commands[6:]) == [1, 0]
     assert dump() == before
 
     # Once more, after a run with a wrong table.
@@ -166,10 +172,12 @@ def test_the_guide_shows_what_its_own_commands_print(migrate, tmp_path, monkeypa
     with SqliteSaver.from_conn_string("checkpoints.sqlite") as saver:
         school_app.fill(saver, tmp_path)
     runs = [migrate(*shlex.split(one)[1:]) for one in commands_of_the_guide()[1:]]
-    assert [status for status, _, _ in runs] == [1, 1, 0, 0, 0, 1, 0]
+    assert [status for status, _, _ in runs] == [1, 1, 1, 0, 0, 0, 1, 0]
     assert runs[0][1].startswith(*examples("docs/migration.md", "text"))
     printed = {one for _, text, _ in runs for one in commands_in(text)}
-    assert printed >= {commands_of_the_guide()[number] for number in (1, 4, 5, 6, 7)}
+    assert printed >= {commands_of_the_guide()[number] for number in (1, 5, 6, 7, 8)}
+    assert "--drifted" not in commands_of_the_guide()[2]
+    assert runs[1][1].count("Did these times drift") == 2
 
 
 @pytest.fixture
@@ -182,6 +190,7 @@ def recipe(monkeypatch):
 
 LONDON = ZoneInfo("Europe/London")
 TOKYO = MORNING.astimezone(ZoneInfo("Asia/Tokyo"))
+FROM_CHICAGO = datetime.fromisoformat("2026-06-10T09:00-05:00")
 WINTER, JULY = (datetime(2026, month, 5, 9, tzinfo=UTC) for month in (1, 7))
 
 
@@ -194,6 +203,7 @@ WINTER, JULY = (datetime(2026, month, 5, 9, tzinfo=UTC) for month in (1, 7))
         ("ada", MORNING.astimezone(UTC), MORNING),
         ("ada", MORNING.astimezone(timezone(timedelta(hours=2))), MORNING),
         ("ada", pack(TOKYO), TOKYO),
+        ("ada", FROM_CHICAGO, FROM_CHICAGO.replace(tzinfo=MORNING.tzinfo)),  # as the guide warns
         ("bob", WINTER, WINTER.astimezone(LONDON)),
         ("bob", JULY, JULY.astimezone(LONDON)),
     ],

@@ -65,7 +65,7 @@ def test_every_command_refuses_it_untouched(
         status, text, error = run(on_the_host, *options)
         assert contents(on_the_host.parent) == before
     assert (status, text) == (2, "")
-    assert "inside the container, or mount the folder" in error
+    assert "inside the container. On Linux without Docker Desktop" in error
     assert run(on_the_host, *options)[0] in (0, 1)  # once the application has stopped
 
 

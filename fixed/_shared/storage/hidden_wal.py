@@ -72,7 +72,7 @@ def _refusal(path: Path) -> CommandError:
     return CommandError(
         f"a program has {path} open, and keeps its newest commits in a -wal file that is not "
         "beside it, as when a container has the file mounted alone. Run this command inside the "
-        "container, or mount the folder"
+        "container. On Linux without Docker Desktop, you can mount the folder instead"
     )
 
 

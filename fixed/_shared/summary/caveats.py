@@ -80,7 +80,8 @@ def not_counted(tally: Tally, request: Request) -> list[str]:
             "Take a suspect's text from --json."
         )
     lines = [
-        "Not judged: naive values, and datetimes stored as text at a path that no --field names.",
+        "Not judged: naive values, dict keys, a time with a fixed offset as from .timetz(), and "
+        "datetimes stored as text\nat a path that no --field names.",
         zone_data.described(),
     ]
     if tally.threads_without_zone and request.table:
