@@ -208,7 +208,8 @@ def test_each_failing_candidate_has_a_line_with_its_worst_input():
     assert "another instant, though only if the zone's rules change" in narrowed
     for line in (rebuilt, narrowed):
         assert re.search(r"our rebuild.*\): \*\*fixes the reported bug\*\*, but fails", line)
-        assert "(check 14 runs a patch's own tests, and our rebuild has none)" in line
+    assert "(check 14 runs a patch's own tests, and our rebuild has none)" in rebuilt
+    assert document.opening(COMMITTED).count("check 14") == 1
 
 
 @pytest.mark.parametrize("verdict", [Verdict.FAILS, Verdict.ERROR, Verdict.NOT_RUN])

@@ -45,7 +45,7 @@ def _in_words(name: str, check: Check) -> str:
     return ""
 
 
-def worst_failure(judgement: Judgement) -> str:
+def worst_failure(judgement: Judgement, *, explains_its_total: bool = True) -> str:
     """Whether it fixes the bug, how many checks fail, and the input that fares worst."""
     checks, failed = judgement.checks, judgement.having(Verdict.FAILS)
     harmful = (name for harm in _HARMS for name in failed if checks[name].harm is harm)
@@ -54,7 +54,7 @@ def worst_failure(judgement: Judgement) -> str:
     what = f"At worst {_HARMS[worst.harm]}" if worst.harm in _HARMS else "For example"
     fixes = "**fixes the reported bug**, but " if checks["the bug"].verdict is Verdict.HOLDS else ""
     fails = f"fails {len(failed)} of {_checks_that_ran(judgement)} checks"
-    if judgement.having(Verdict.NO_TESTS):
+    if explains_its_total and judgement.having(Verdict.NO_TESTS):
         who = "our rebuild" if judgement.name.endswith(_REBUILT) else "it"
         fails += f" (check {len(checks)} runs a patch's own tests, and {who} has none)"
     return f"{fixes}{fails}. {what}{_in_words(name, worst)}: {code(worst.example)}"

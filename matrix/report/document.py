@@ -50,10 +50,12 @@ def _effect_and_cause(example: Example) -> list[str]:
     return lines
 
 
-def _candidate(one: Judgement) -> str:
+def _candidate(one: Judgement, *, explains_its_total: bool = True) -> str:
     about = f" ({ABOUT[one.name]})" if one.name in ABOUT else ""
-    says = candidates.worst_failure if one.having(Verdict.FAILS) else candidates.one_line
-    return f"**Candidate** {code(one.name)}{about}: {says(one)}."
+    verdict = candidates.one_line(one)
+    if one.having(Verdict.FAILS):
+        verdict = candidates.worst_failure(one, explains_its_total=explains_its_total)
+    return f"**Candidate** {code(one.name)}{about}: {verdict}."
 
 
 def _passing(one: Judgement, baseline: Judgement) -> str:
@@ -70,9 +72,11 @@ def _passing(one: Judgement, baseline: Judgement) -> str:
 def _judged(baseline: Judgement, *others: Judgement) -> list[str]:
     """One point for the candidates that pass, one for each other, and one for what they change."""
     passing = [one for one in others if candidates.passes(one)]
+    rest = [one for one in others if one not in passing]
+    first_without_tests = next((one for one in rest if one.having(Verdict.NO_TESTS)), None)
     points = [
         " ".join(_passing(one, baseline) for one in passing),
-        *(_candidate(one) for one in others if one not in passing),
+        *(_candidate(one, explains_its_total=one is first_without_tests) for one in rest),
     ]
     after = next((one.changes for one in passing if one.changes), None)
     if baseline.changes and after and after != baseline.changes:
