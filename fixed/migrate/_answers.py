@@ -52,16 +52,19 @@ class Answers:
             Why.UTC_OR_DRIFT: drifted_utc or (policy if policy == "keep_instant" else None),
         }
         self._lines: Index[_Value, tuple[Policy, int]] = Index()  # each with its number
-        if drifted is None or policy:
-            return
+        self._has_a_file = is_a_file(drifted)
+        if self._has_a_file:
+            self._read_file(str(drifted))
+
+    def _read_file(self, name: str) -> None:
         try:
-            with open(os.path.expanduser(drifted), "rb") as file:
+            with open(os.path.expanduser(name), "rb") as file:
                 self._read(lines_of(file, _LONGEST_LINE))
         except OSError as error:
             cause = f"{error.strerror}. Give keep_wall, keep_instant or a file of answers"
-            raise CommandError(f"--drifted {drifted}: {cause}") from None
+            raise CommandError(f"--drifted {name}: {cause}") from None
         except (Refused, UnicodeError) as error:
-            raise CommandError(f"--drifted {drifted}: {error}") from None
+            raise CommandError(f"--drifted {name}: {error}") from None
 
     def _read(self, lines: Iterable[str]) -> None:
         for number, line in enumerate(lines, 1):
@@ -78,7 +81,7 @@ class Answers:
 
     def policy_for(self, thread: str, found: Found, why: Why) -> Policy | None:
         """`why` is the reason for which the value is listed without an answer."""
-        if policy := self._by_option.get(why):
-            return policy
+        if not self._has_a_file:
+            return self._by_option.get(why)
         line = self._lines.get((thread, found.value.isoformat()))
         return line[0] if line else None

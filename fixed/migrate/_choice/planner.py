@@ -32,6 +32,11 @@ def _in_zone(text: str, zone: ZoneInfo, policy: Policy) -> Stored:
     return text if policy == "raise" else local.isoformat(), str(zone.key), local.fold
 
 
+@functools.lru_cache(maxsize=1024)
+def _time_and_offset(text: str) -> str:
+    return datetime.fromisoformat(text).timetz().isoformat()
+
+
 def _why_it_needs_an_answer(found: Found, zone: ZoneInfo) -> Why:
     if found.key is not None:
         return Why.DOES_NOT_FIT
@@ -173,7 +178,7 @@ class MigrationPlanner:
         if policy == "keep_instant":
             with suppress(ContainmentError):  # it may leave the years 1 to 9999
                 return Change(_in_zone(found.text, zone, policy), How.INSTANT_KEPT)
-        follows = self._fitting_texts.get(found.value.timetz().isoformat())
+        follows = self._fitting_texts.get(_time_and_offset(found.text))
         if policy == "keep_wall":
             return Change(_in_zone(found.text, zone, policy), How.MENDED, follows=follows)
         return Left(why, follows=follows)
@@ -184,8 +189,9 @@ class MigrationPlanner:
         texts = Index[str, str]()
         for _, found in self._thread.values():
             if found.value.tzinfo and fit_of(found.text, self._zone) is Standing.FITS:
-                time = found.value.timetz().isoformat()
-                texts.put(time, min(found.text, texts.get(time) or found.text))
+                earliest = texts.get(time := _time_and_offset(found.text))
+                if earliest is None or found.text < earliest:
+                    texts.put(time, found.text)
         return texts
 
     @functools.cached_property

@@ -49,7 +49,8 @@ class Questions:
         self.examples: dict[Why, tuple[str, str, str]] = {}
 
     def count(self, column: Column, follows: str | None) -> None:
-        self._following[column] += follows is not None
+        if follows:
+            self._following[column] += 1
 
     def show(self, why: Why, found: Found, zone: ZoneInfo) -> None:
         if why in self.examples or why not in _QUESTIONS:
