@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from audit_helpers import prune, rows, sqlite_only, store, store_channels
-from helpers import NEW_YORK, commands_in, facets, table_in
+from helpers import NEW_YORK, commands_in, examples, facets, table_in
 from paused_app import App, all_facets
 
 from fixed.serializer import ZoneSerializer
@@ -242,3 +242,15 @@ def test_a_value_that_has_drifted_into_the_repeated_hour_fits_and_gets_fold_1(db
     assert all_facets(app.resume(db.saver)) == {
         "due": facets(drifted.replace(tzinfo=LONDON, fold=1))
     }
+
+
+@sqlite_only
+def test_the_changelogs_line_shows_which_policy_each_value_was_given(db, migrate):
+    store_channels(db, {"due": [JUNE, DECEMBER, JANUARY]})
+    migrate(db.address, *IN_LONDON, "--drifted=keep_instant", "--drifted-utc=keep_wall", "--write")
+    before = rows(db)
+    lines = migrate(*shlex.split(examples("CHANGELOG.md", "sh")[0])[1:])[1]
+    pairs = [(at(one["value"]), at(one["new_value"])) for one in lines]
+    same = [(now.time() == old.time(), now.utcoffset() == old.utcoffset()) for now, old in pairs]
+    assert same == [(True, False), (False, False), (True, True)]
+    assert rows(db) == before
