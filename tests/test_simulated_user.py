@@ -65,6 +65,8 @@ class User:
         options = set(re.findall(r"(?m)^    (--drifted\S*) keep_wall", text))
         if "--drifted" in options and self.policies["--drifted"] == "keep_instant":
             options = set(self.policies)  # the question says that this answer takes UTC too
+        elif self.writes_first:
+            options = set(sorted(options)[:1])  # one question at a time
         return [word for one in sorted(options) for word in (one, self.policies[one])]
 
     def answers(self, command, text):
