@@ -17,7 +17,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from paused_app import offered
 from test_answers_file import run_the_recipe
 
-SEEDS = range(int(os.environ.get("SEEDS", 14)))
+SEEDS = range(int(os.environ.get("SEEDS", 24)))
 # Of the paths that App.resume gives. The user names the last two only if asked.
 IS_NAMED = re.compile(r"due|legs\.1\.at|appointment\.\d\.start|book\.(due|copy|later)|answered\..*")
 NAMED_BY = {"invoice": "invoice", "sub.when": "sub:when"}
@@ -142,7 +142,7 @@ def test_pasting_ends_with_the_twins_times(db, audit, migrate, tmp_path, monkeyp
 
 def test_the_seeds_draw_each_kind_of_fleet():
     drawn = set()
-    for fleet in (Fleet(seed, InMemorySaver()) for seed in SEEDS[:14]):
+    for fleet in (Fleet(seed, InMemorySaver()) for seed in SEEDS[:24]):
         drawn |= fleet.traits | set((answers_by_the_records(fleet) or {"a": "file"}).items())
         misfits = list(fleet.misfits())
         for name, value, policy in misfits:
