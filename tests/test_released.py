@@ -27,7 +27,8 @@ def test_the_migration_still_writes_those_records(migrate, log):
     file = shutil.copy(BEFORE, log.parent)
     printed = migrate(file, *MEND, "--json", "--log", log)[1]
     assert dump(file) == dump(MIGRATED)
-    assert printed[-1].pop("follows") is None  # which a value that is left has gained
+    gained = [one.pop("follows") for one in printed if one["outcome"] == "left"]
+    assert set(gained) == {None}
     as_printed = "".join(f"{json.dumps(one)}\n" for one in printed)
     assert as_printed == (RELEASED / "93a1de0/changes.jsonl").read_text()
     logs = (one.read_text() for one in (log, RELEASED / "cf59c56/log.jsonl"))
