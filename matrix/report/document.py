@@ -52,9 +52,10 @@ def _effect_and_cause(example: Example) -> list[str]:
 
 def _candidate(one: Judgement, *, explains_its_total: bool = True) -> str:
     about = f" ({ABOUT[one.name]})" if one.name in ABOUT else ""
-    verdict = candidates.one_line(one)
     if one.having(Verdict.FAILS):
         verdict = candidates.worst_failure(one, explains_its_total=explains_its_total)
+    else:
+        verdict = candidates.one_line(one)
     return f"**Candidate** {code(one.name)}{about}: {verdict}."
 
 

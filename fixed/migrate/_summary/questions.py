@@ -1,7 +1,6 @@
 """Ask why values do not fit their zone. Their bytes cannot show it, so only the user can say."""
 
 from collections import Counter
-from contextlib import suppress
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -11,7 +10,7 @@ from ..._shared.summary.counts import MOST_GROUPS
 from ..._shared.summary.table import Table
 from ..._shared.values.search import Found
 from ..._shared.words import counted, printable, short, shown_time
-from ...containment import ContainmentError, recover
+from ..._shared.zones.fit import assess
 from .._answers import is_a_file
 from .._reasons import How, Why
 
@@ -55,9 +54,9 @@ class Questions:
     def show(self, why: Why, found: Found, zone: ZoneInfo) -> None:
         if why in self.examples or why not in _QUESTIONS:
             return
-        with suppress(ContainmentError):  # as at the very end of the year 9999
-            wall = recover(found.value, zone, on_mismatch="keep_wall").isoformat()
-            instant = recover(found.value, zone, on_mismatch="keep_instant").isoformat()
+        about = assess(found.text, zone)
+        if "keep_wall" in about:  # recover may refuse, as at the very end of the year 9999
+            wall, instant = str(about["keep_wall"]), str(about["keep_instant"])
             stored = f"{shown_time(found.text)} in {zone.key}"
             self.examples[why] = stored, shown_time(wall), shown_time(instant)
 
