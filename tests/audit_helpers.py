@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from contextlib import chdir, nullcontext
+from contextlib import chdir, nullcontext, suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -208,7 +208,10 @@ def tables(db):
 
 
 def prune(db):
-    """Keep the newest checkpoint of each thread and subgraph. `saver.prune` refuses a delta."""
+    """Keep the newest checkpoint of each thread and subgraph."""
+    if isinstance(db.saver, PostgresSaver):
+        with suppress(NotImplementedError):  # it refuses a thread with a DeltaChannel
+            return db.saver.prune(list(rows(db)))
     graph = "thread_id, checkpoint_ns"
     newest = f"SELECT {graph}, max(checkpoint_id) FROM checkpoints GROUP BY {graph}"
     in_use = f"""SELECT {graph}, key, value

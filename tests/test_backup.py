@@ -246,10 +246,11 @@ def test_row_level_security_still_holds_for_the_application(server, new_database
 def test_the_empty_database_needs_the_originals_settings(server, new_database, restore):
     setting = "ALTER DATABASE {dbname} SET search_path = agent"
     administer(server, live := new_database(), "CREATE SCHEMA agent AUTHORIZATION {user}", setting)
-    fill(live)
+    before = stored_in(db := fill(live))
     restored = restore(live)
     assert threads_of_the_application(restored) == set()
     administer(server, restored, setting)
+    assert stored_in(db._replace(address=restored)) == before
     assert len(threads_of_the_application(restored)) == 8
 
 
