@@ -25,6 +25,9 @@ CHANCES = {
     "a user had the wrong zone": 0.25,
     "a time is text": 0.25,
     "bytes lie at a field": 0.1,
+    "a write is pending": 0.5,
+    "two threads share a text": 0.25,
+    "a forgotten field fits": 0.5,
 }
 
 
@@ -53,7 +56,21 @@ class Fleet:
             self.add("moved", zones[2], App({"due": due}), ZoneSerializer())
         if "a time is text" in self.traits:
             self.zones["text"], self.texts["text"] = zones[0], self.start(zones[0])
+            self.records["text", self.texts["text"].isoformat()] = "keep_wall"
             self.set_due("text", self.texts["text"] if is_twin else self.texts["text"].isoformat())
+        if "two threads share a text" in self.traits:
+            self.add_one_text_twice(zones[2])
+
+    def add_one_text_twice(self, zone):
+        """For one user it has drifted, and for the other it has arrived so."""
+        start, days = self.start(zone), timedelta(days=180)
+        arrived = degraded(start) + days
+        for name, due, policy in (
+            ("drifted", reload(start, self.serde) + days, "keep_wall"),
+            ("arrived", arrived, "keep_instant"),
+        ):
+            self.records[name, arrived.isoformat()] = policy
+            self.add(name, zone, App({"due": due}))
 
     def start(self, zone):
         day = datetime(2027, self.rng.choice([1, 7]), 10, 8, tzinfo=zone)
@@ -105,8 +122,14 @@ class Fleet:
         sent = {"copy": due, "other": state["when"]}.get(kind) or self.time(name)
         passed = {"when": due if rng.random() < 0.5 else self.time(name)}
         answered = {"slot": self.time(name)} if rng.random() < 0.3 else None
-        self.set_due(name, self.bookings[name], self.serde)
         app = App(state, sent={"book": {kind: sent}}, passed=passed, answered=answered)
+        if "a write is pending" in self.traits:
+            state["trips"] = [{"start": self.time(name)}]
+            app.write = {"trips": {"start": self.time(name), "lands": self.arrival()}}
+        if "a forgotten field fits" in self.traits:
+            state["times"] = [fitting := self.start(zone)]
+            self.records[name, fitting.isoformat()] = "keep_wall"
+        self.set_due(name, self.bookings[name], self.serde)
         self.add(name, zone, app)
 
     def add(self, name, zone, app, serde=None):
@@ -123,6 +146,14 @@ class Fleet:
             value = datetime.fromisoformat(text)
             if value.astimezone(self.zones[name]).utcoffset() != value.utcoffset():
                 yield name, value, policy
+
+    def as_it_must_end(self, name, stored, in_the_twin):
+        """A time on the user's clock gets their zone. UTC stays, unless that zone has it too."""
+        zone = self.zones[name]
+        stays_in_utc = not stored.utcoffset() and zone is not LONDON
+        if stays_in_utc or (name, stored.isoformat()) not in self.records:
+            return stored
+        return in_the_twin.astimezone(zone)
 
     def resume(self):
         """All that the threads get back, by thread and path."""

@@ -2,7 +2,8 @@
 
 import json
 import os
-from datetime import timedelta
+import shlex
+from datetime import UTC, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -78,6 +79,31 @@ def test_a_value_without_a_line_stays_listed(db, migrate, other):
     assert (status, rows(db)) == (1, before)
     assert "Give each a line in answers.jsonl" in text
     assert "--drifted-utc" not in text
+
+
+@sqlite_only
+def test_it_withholds_no_write_and_stays_under_the_question_on_fields(db, migrate):
+    store_channels(db, {"due": [JUNE, SENT], "when": DECEMBER})
+    save(line())
+    (preview,) = commands_in(migrate(db.address, *IN_LONDON, *FILE)[1])
+    assert preview.endswith("--drifted answers.jsonl")
+    (write,) = commands_in(migrate(*shlex.split(preview)[1:], "--except", "when")[1])
+    assert migrate(*shlex.split(write)[1:])[1].startswith("Changed 1 value in")
+
+
+@pytest.mark.parametrize("spilled", [False, True], ids=["in memory", "on disk"])
+def test_lines_whose_offset_was_changed_are_counted(db, migrate, request, spilled):
+    if spilled:
+        request.getfixturevalue("everything_on_disk")
+    App({"due": [JUNE, WINTER_IN_CHICAGO], "when": DECEMBER}, asked=JUNE).pause(db.saver)
+    in_utc = line(WINTER_IN_CHICAGO.astimezone(UTC), "keep_instant")  # as a timestamptz returns it
+    save(line(), line(), line(DECEMBER), in_utc, in_utc, "\n", line(thread_id="gone"))
+    preview = [db.address, *IN_LONDON, "--except", "when", *FILE]
+    text = migrate(*preview)[1]
+    assert "match no stored suspect in these threads: 3 of 6." in text
+    assert 'Copy each "value" from --json as text' in text
+    save(line(), line(WINTER_IN_CHICAGO, "keep_instant"), in_utc)
+    assert "match no stored suspect" not in migrate(*preview)[1]
 
 
 def test_it_takes_what_a_session_in_chicago_returned_in_both_seasons(db, migrate):

@@ -14,6 +14,7 @@ from helpers import MORNING as ZONED
 from helpers import NEW_YORK, ROOT, examples, facets, python, thread
 from langgraph.cache.sqlite import SqliteCache
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import CachePolicy
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -272,14 +273,22 @@ def look_up(state):
     return {"value": ZONED}
 
 
+def add_a_day(state):
+    return {"seen": state["value"] + timedelta(days=1)}
+
+
 @sqlite_only
-@pytest.mark.parametrize("cached", ["graph", "subgraph", "both"])
+@pytest.mark.parametrize("cached", ["graph", "subgraph", "both", "entrypoint"])
 def test_each_node_cache_needs_the_serializer_and_must_be_cleared(db, migrate, tmp_path, cached):
     def compiled(serde):
         names = ("graph", "subgraph") if cached == "both" else (cached,)
         caches = {name: SqliteCache(path=tmp_path / name, serde=serde) for name in names}
+        if cached == "entrypoint":
+            cached_task = task(look_up, cache_policy=CachePolicy())
+            main = entrypoint(db.saver, cache=caches[cached])
+            return main(lambda given: add_a_day(cached_task(given).result())), caches.values()
         builder = StateGraph(State).add_node(look_up, cache_policy=CachePolicy())
-        builder.add_node("add", lambda state: {"seen": state["value"] + timedelta(days=1)})
+        builder.add_node("add", add_a_day)
         builder.add_edge(START, "look_up").add_edge("look_up", "add")
         if "subgraph" in caches:
             subgraph = builder.compile(cache=caches["subgraph"])
@@ -290,12 +299,11 @@ def test_each_node_cache_needs_the_serializer_and_must_be_cleared(db, migrate, t
         return facets(graph.invoke({"value": None}, thread(name))["seen"])
 
     tomorrow(compiled(None)[0], "old")
-    preview = migrate(db.address, "--zone", NEW_YORK.key, "--field", "value")[1]
-    for text in (preview, (ROOT / "docs/migration.md").read_text()):
-        advice = (
-            r"(?s)cache that was passed to\s`?compile\(\).*shares that cache.*Redis.*new prefix"
-        )
-        assert re.search(advice, text)
+    store(db, MORNING)
+    preview = migrate(db.address, "--zone", NEW_YORK.key, "--field", "value", "--thread", "1")[1]
+    assert re.search(r"(?s)back up.*ZoneSerializer.*each cache=.*docs/migration.md", preview)
+    advice = r"(?s)each `cache=`.*@entrypoint.*create_agent.*shares that cache.*Redis.*new prefix"
+    assert re.search(advice, (ROOT / "docs/migration.md").read_text())
 
     db.saver.serde = ZoneSerializer()
     (graph, caches), right = compiled(ZoneSerializer()), facets(ZONED + timedelta(days=1))

@@ -1,11 +1,12 @@
 """Leaving out bytes leaves out only bytes, and no --except may swallow a --field."""
 
 import re
+import shlex
 
 import pytest
 from audit_helpers import MORNING, postgres_only, rows, sqlite_only, store, store_channels
 from helpers import MORNING as ZONED
-from helpers import NEW_YORK, facets, ready_exceptions, thread
+from helpers import NEW_YORK, commands_in, facets, ready_exceptions, table_in, thread
 from langchain_core.messages import ToolMessage
 from langgraph.func import entrypoint, task
 from paused_app import App, all_facets, offered
@@ -97,6 +98,44 @@ def test_nor_for_a_whole_channel_that_a_field_enters(db, audit, migrate, wrappin
         assert status == 2
         assert "__bytes__" not in text + error
         assert "may be hiding the value at trips." in text
+
+
+@pytest.mark.parametrize(
+    ("channel", "field", "pattern"),
+    [
+        ("trips", "trips[*].start", "trips"),
+        ("trips", "trips", "trips"),
+        ("trips", "trips[*].start", "sub:trips"),
+        ("trips", "trips[*].start", "__writes__:trips"),
+        ("my.trips", "my.trips[*].start", "my.trips"),
+        ("my:trips", "my:trips[*].start", "my:trips"),
+    ],
+)
+@pytest.mark.usefixtures("password_in_the_variable")
+def test_and_one_that_is_typed_is_refused(db, audit, migrate, channel, field, pattern):
+    store_channels(db, {channel: [{"start": MORNING}]})
+    store_channels(db, {channel: PDF}, "2")
+    before, options = rows(db), [*ZONE, "--field", field]
+    for run, *write in ([audit], [migrate], [migrate, "--write"]):
+        status, text, error = run(db.address, *options, f"--except=__bytes__:{pattern}", *write)
+        assert (status, rows(db)) == (2, before)
+        assert f"'__bytes__:{pattern}' takes a whole channel that a --field enters" in error
+        assert "No suspect" not in text
+
+    (write,) = commands_in(migrate(db.address, *options)[1])
+    assert migrate(*shlex.split(write)[1:])[0] == 2
+    db.saver.serde = ZoneSerializer()
+    (trip,) = db.saver.get_tuple(thread()).checkpoint["channel_values"][channel]
+    assert facets(trip["start"]) == facets(ZONED)
+
+
+@pytest.mark.parametrize("pattern", ["__bytes__:value[*].artifact", "value[*].artifact"])
+def test_excepted_bytes_are_counted(db, audit, migrate, tools, pattern):
+    for run, *options in ([audit, "--history"], [migrate]):
+        as_raw = table_in(run(db.address, *ZONE, *options)[1])["value[*].artifact"]["raw bytes"]
+        text = run(db.address, *ZONE, *options, "--except", pattern)[1]
+        assert table_in(text)["value[*].artifact"]["excepted bytes"] == as_raw
+        assert f"Left out by --except, and not read: {as_raw} raw values." in text
 
 
 def test_one_item_that_is_appended_is_no_whole_channel(db, audit, migrate):

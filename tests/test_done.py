@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from audit_helpers import sqlite_only, store, store_channels
-from helpers import NEW_YORK, asked_about, commands_in, facets, table_in, thread
+from helpers import NEW_YORK, asked_about, commands_in, facets, thread
 from langgraph.func import entrypoint, task
 from langgraph.types import Command, Send, interrupt
 from paused_app import App, offered
@@ -84,7 +84,8 @@ def test_it_stays_short_beside_many_keys(db, migrate):
     store_channels(db, {"tasks": {f"day{number}": tasks for number in range(19)}})
     text = migrate(db.address, *ZONE, "--field", "tasks[*][*].due", "--write")[1]
     assert printed_test(text) == [*ZONE, "--field", "tasks[*][*].due"]
-    assert migrate(db.address, *printed_test(text))[0] == 0
+    assert asked_about(text) == ["tasks[*][*].made"]
+    assert migrate(db.address, *printed_test(text), "--except", "tasks[*][*].made")[0] == 0
 
 
 def test_a_preview_that_asks_exits_1_and_prints_itself(db, migrate):
@@ -94,7 +95,7 @@ def test_a_preview_that_asks_exits_1_and_prints_itself(db, migrate):
     status, text, _ = migrate(db.address, *options)
     assert (status, asked_about(text)) == (1, ["when"])
     assert shlex.split(text.splitlines()[-1])[2:] == options
-    assert "--write" not in text
+    assert "--write" not in "".join(commands_in(text))
     assert migrate(db.address, *options, "--except", "when")[0] == 0
     assert migrate(db.address, *ZONE, "--except", "when")[0] == 0
 
@@ -121,7 +122,8 @@ def test_also_for_a_send_that_looks_like_a_copy_of_an_unnamed_field(
     db, migrate, log, on_the_backup, field
 ):
     App({"when": FITS}, sent={"book": {"at": FITS}}).pause(db.saver)
-    text = migrate(db.address, *ZONE, "--field", field, "--write", "--log", log)[1]
+    options = [*ZONE, "--field", field, "--except", "when"]
+    text = migrate(db.address, *options, "--write", "--log", log)[1]
     assert migrate(db.address, *printed_test(text))[0] == 0
     assert on_the_backup(printed_test(text)) == 1
 
@@ -185,7 +187,8 @@ def test_no_question_invites_an_answer_that_would_swallow_another(db, migrate):
     assert (offered(text, "--field"), asked_about(text)) == (["--field", "sub:when"], [])
     App({"due": FITS, "when": B}, passed={"when": A}).pause(db.saver, "2")
     text = migrate(db.address, *ZONE, "--field", "due", "--thread", "2")[1]
-    assert "    when  may have drifted. To name sub:when, give this to neither\n" in text
+    warning = "It includes sub:when. To change only sub:when, leave when unanswered."
+    assert f"    when  may have drifted\n        {warning}\n" in text
     assert "    sub:when  may have drifted\n" in text
 
 
@@ -193,7 +196,8 @@ def test_no_question_invites_an_answer_that_would_swallow_another(db, migrate):
 def test_a_copy_that_is_stored_later_fails_it(db, migrate, log, given):
     App({"due": FITS}, sent={"book": {"when": FITS}}).pause(db.saver, "1")
     App({"due": FITS, "when": LATER}, sent={"book": {"when": LATER}}).pause(db.saver, "2")
-    text = migrate(db.address, *ZONE, "--field", "due", *given, "--write", "--log", log)[1]
+    options = [*ZONE, "--field", "due", "--except", "when", *given]
+    text = migrate(db.address, *options, "--write", "--log", log)[1]
     assert migrate(db.address, *printed_test(text))[0] == 0
     config = db.saver.get_tuple(thread()).config
     db.saver.put_writes(config, [("__pregel_tasks", Send("book", {"when": FITS}))], "late")
@@ -208,14 +212,6 @@ def test_a_field_in_a_thread_without_a_zone_is_asked_about(db, migrate, zones, v
     assert (status, asked_about(text)) == (0, ["value.call"])
     assert migrate(db.address, *printed_test(text))[0] != 0
     assert migrate(db.address, *printed_test(text), "--except", "value.call")[0] == 0
-
-
-def test_a_copy_that_was_excepted_is_not_asked_about_again(db, migrate):
-    App({"due": FITS, "when": A}, sent={"book": {"at": A}}).pause(db.saver)
-    names = asked_about(migrate(db.address, *ZONE, "--field", "due", "--write")[1])
-    assert names == ["book:__pregel_tasks[*].arg.at", "when"]
-    exceptions = [f"--except={name}" for name in names]
-    assert asked_about(migrate(db.address, *ZONE, "--field", "due", *exceptions)[1]) == []
 
 
 @pytest.mark.parametrize("option", ["--field", "--except"])
@@ -239,29 +235,8 @@ def test_an_answer_that_waits_for_a_second_one_is_asked_about(db, migrate, optio
     assert facets(stored) == facets(LATER.astimezone(NEW_YORK) if option == "--field" else LATER)
 
 
-SENT = {"book": {"at": LATER}}
-OUTSIDE_THE_STATE = {
-    "a Send": (App({"due": FITS}, sent=SENT), ["book:__pregel_tasks[*].arg.at"]),
-    "a copy of an unnamed field": (App({"due": FITS, "when": LATER}, sent=SENT), []),
-    "or of a DeltaChannel": (App({"due": FITS, "days": {"at": LATER}}, sent=SENT), []),
-    "an interrupt, which only leaves": (App({"due": FITS}, asked={"at": LATER}), []),
-    "no suspect": (App({"due": FITS}, sent={"book": {"at": LATER.astimezone(UTC)}}), []),
-}
-
-
-@pytest.mark.parametrize(("app", "asked"), OUTSIDE_THE_STATE.values(), ids=OUTSIDE_THE_STATE)
-def test_so_is_a_send_whose_text_is_nowhere_in_the_state(db, migrate, app, asked):
-    App({"when": LATER}).pause(db.saver, "another thread's state does not count")
-    app.pause(db.saver)
-    status, text, _ = migrate(db.address, *ZONE, "--field", "due", "--write")
-    assert status == 0
-    assert all("unnamed" in table_in(text)[name] for name in asked)
-    status, text, _ = migrate(db.address, *printed_test(text))
-    assert (status, asked_about(text)) == (len(asked), asked)
-
-
 @pytest.mark.parametrize("field", ["due", "__return__.due"])
-def test_and_a_tasks_result(db, migrate, field):
+def test_so_is_a_tasks_result(db, migrate, field):
     @entrypoint(checkpointer=db.saver)
     def main(given):
         task(lambda: {"due": given["due"], "next": LATER})().result()
@@ -270,8 +245,9 @@ def test_and_a_tasks_result(db, migrate, field):
     main.invoke({"due": FITS}, thread())
     test = printed_test(migrate(db.address, *ZONE, "--field", field, "--write")[1])
     status, text, _ = migrate(db.address, *test)
-    assert (status, asked_about(text)) == (1, ["__return__.next"])
-    assert migrate(db.address, *test, "--except", "__return__.next")[0] == 0
+    asked = ["__return__.next", "due"][: 1 if field == "due" else 2]
+    assert (status, asked_about(text)) == (1, asked)
+    assert migrate(db.address, *test, *(f"--except={one}" for one in asked))[0] == 0
 
 
 def test_raw_bytes_in_a_named_channel_keep_it_from_passing(db, migrate):

@@ -51,9 +51,10 @@ def test_it_gets_two_rows_and_one_pattern_migrates_it(db, migrate, audit, log, k
     paths = {one["path"] for one in audit(db.address, "--json")[1]}
     assert len(paths) == 100
 
-    status, text, _ = migrate(db.address, *ZONE, "--field=bookings[*].due", "--write", "--log", log)
+    options = [*ZONE, "--field", "bookings[*].due", "--except", "bookings[*].created"]
+    status, text, _ = migrate(db.address, *options, "--write", "--log", log)
     done = shlex.split(commands_in(text)[-1])[2:]
-    assert (status, done) == (0, [*ZONE, "--field", "bookings[*].due"])
+    assert (status, done) == (0, options)
     assert migrate(db.address, *done)[0] == 0
     assert list(table_in(migrate(db.address, "--undo", log, "--write")[1])) == ["bookings[*].due"]
     assert migrate(db.address, *done)[0] == 1

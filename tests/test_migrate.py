@@ -53,7 +53,7 @@ def reloaded(db, serde=None, name="1"):
         (WINTER, (*IN_LONDON, *FIELD), WINTER.replace(tzinfo=LONDON)),
         (DRIFTED, (*IN_NEW_YORK, *KEEP_WALL), datetime(2026, 3, 8, 9, tzinfo=NEW_YORK)),
         (DRIFTED, (*IN_NEW_YORK, *KEEP_INSTANT), datetime(2026, 3, 8, 10, tzinfo=NEW_YORK)),
-        (JULY, (*IN_LONDON, *KEEP_INSTANT), datetime(2026, 7, 5, 10, tzinfo=LONDON)),
+        (JULY, (*IN_LONDON, *FIELD, "--drifted-utc=keep_instant"), JULY.astimezone(LONDON)),
     ],
 )
 def test_a_value_gets_its_zone_once_it_is_asked_to(db, migrate, audit, stored, options, expected):

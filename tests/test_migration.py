@@ -140,8 +140,7 @@ def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_
         ]
         commands = [one.replace("checkpoints.sqlite", '"$DB"') for one in commands]
         commands = [
-            re.sub("--field.*rebook:proposed", "--field 'reminders[*].due'", one)
-            for one in commands
+            re.sub("--field.*trip.arrival", "--field 'reminders[*].due'", one) for one in commands
         ]
         commands = [one.replace("ber-1", "'idle Asia/Tokyo'") for one in commands]
         return [python("-c", one, executable="sh", **place).returncode for one in commands]
@@ -175,7 +174,7 @@ def test_the_guide_shows_what_its_own_commands_print(migrate, tmp_path, monkeypa
     assert [status for status, _, _ in runs] == [1, 1, 1, 0, 0, 0, 1, 0]
     assert runs[0][1].startswith(*examples("docs/migration.md", "text"))
     printed = {one for _, text, _ in runs for one in commands_in(text)}
-    assert printed >= {commands_of_the_guide()[number] for number in (1, 5, 6, 7, 8)}
+    assert printed >= {commands_of_the_guide()[number] for number in (1, 2, 5, 6, 7, 8)}
     assert "--drifted" not in commands_of_the_guide()[2]
     assert runs[1][1].count("Did these times drift") == 2
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 from datetime import UTC
@@ -21,6 +22,7 @@ from fixed.serializer import ZoneSerializer
 
 ZONE = ("--zone", NEW_YORK.key)
 FIELDS = [word for name in OWN_CLOCK for word in ("--field", name)]
+EXCEPTIONS = ("--except", "lessons[*].created_at", "--except", "trip.arrival")
 KEEP_WALL = ("--drifted", "keep_wall", "--drifted-utc", "keep_wall")
 
 
@@ -62,8 +64,11 @@ def test_the_printed_commands_lead_to_done_and_back(db, school, shell, tmp_path)
         return commands_in(text)
 
     (preview,) = paste(f"python -m fixed.migrate {shlex.quote(db.address)} --zones zones.csv", 1)
-    (write,) = paste(f"{preview} {shlex.join(FIELDS)}", 1)
-    _, all_threads, done_for_one = paste(f"{write} {shlex.join(KEEP_WALL)} --thread ber-1", 0)
+    for answers in (FIELDS, EXCEPTIONS):
+        (preview,) = paste(f"{preview} {shlex.join(answers)}", 1)
+        assert "--write" not in preview
+    (write,) = paste(f"{preview} {shlex.join(KEEP_WALL)}", 1)
+    _, all_threads, done_for_one = paste(f"{write} --thread ber-1", 0)
     assert paste(done_for_one, 0) == []
     assert [name for name in before if rows(db)[name] != before[name]] == ["ber-1"]
     (write,) = paste(all_threads, 1)
@@ -106,11 +111,23 @@ def test_a_write_that_left_drifted_values_leads_to_their_preview(school):
 
 
 @sqlite_only
+def test_one_threads_zone_goes_to_all_threads_only_under_a_condition(db, school, migrate):
+    write = ["--field", "exam", "--thread", "nyc-0", "--write"]
+    text = migrate(db.address, "--zone", "america/new_york", *write)[1]
+    condition, title, command = re.search("(.*)\n(.*all threads:)\n(.*)", text).groups()
+    assert "America/New_York to every thread, so run it only if" in condition
+    assert "--zones" in title
+    assert "--thread" not in command
+    assert "\n\nTo preview all threads:\n" in school(*write)[1]
+
+
+@sqlite_only
 def test_the_log_that_it_proposes_does_not_exist_yet(school):
     Path("changes.jsonl").touch()
     Path("changes-2.jsonl").symlink_to("nowhere")
-    assert commands_in(school(*FIELDS)[1])[0].endswith("--write --log changes-3.jsonl")
-    assert commands_in(school(*FIELDS, "--log", "mine")[1])[0].endswith("--write --log mine")
+    options = [*FIELDS, *EXCEPTIONS, *KEEP_WALL]
+    assert commands_in(school(*options)[1])[0].endswith("--write --log changes-3.jsonl")
+    assert commands_in(school(*options, "--log", "mine")[1])[0].endswith("--write --log mine")
 
 
 @sqlite_only
@@ -134,7 +151,9 @@ def test_a_command_survives_any_path_key_and_thread(db, shell, odd):
     os.symlink(db.address, odd)
     pattern = f"value[{json.dumps(odd, ensure_ascii=False)}]"
     options = [*ZONE, "--field", pattern, f"--thread={odd}", f"--log={odd}.log", "--", odd]
-    (write,) = commands_in(shell(shlex.join(["python", "-m", "fixed.migrate", *options]))[1])
+    asking = shell(shlex.join(["python", "-m", "fixed.migrate", *options]))[1]
+    (other,) = re.findall("(?m)^    (value.*)  fits", asking)
+    (write,) = commands_in(shell(f"{commands_in(asking)[0]} --except {shlex.quote(other)}")[1])
     assert write.isprintable()
     status, text = shell(write)
     assert (status, rows(db)["another"]) == (0, before["another"])
@@ -181,7 +200,7 @@ def test_it_names_the_program_as_it_was_started(db, shell, tmp_path, started):
 
 
 def test_a_forgotten_field_is_named_last_and_fails_the_test_for_done(school):
-    status, text, _ = school(*FIELDS[:4], *KEEP_WALL, "--write")
+    status, text, _ = school(*FIELDS[:4], *EXCEPTIONS, *KEEP_WALL, "--write")
     *_, forgotten, closing = text.split("\n\n")
     assert (status, closing) == (0, "No suspect remains in those fields.\n")
     assert asked_about(forgotten) == ["rebook:proposed"]
@@ -231,6 +250,7 @@ def test_one_that_no_thread_has_is_exit_2_before_anything_is_written(db, school,
     status, _, error = school("--thread", "nyc-0", "--field", "trip", typo, "--write")
     assert (status, rows(db)) == (2, before)
     assert "nothing is stored at 'trip.arival'" in error
+    assert "If it has gone since, with an interrupt or a pruned thread, leave it out" in error
 
 
 @pytest.mark.parametrize(

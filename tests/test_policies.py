@@ -37,7 +37,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     [
         ("", None, None),
         ("--drifted keep_wall", None, "keep_wall"),
-        ("--drifted keep_instant", "keep_instant", "keep_instant"),
+        ("--drifted keep_instant", None, "keep_instant"),
         ("--drifted-utc keep_wall", "keep_wall", None),
         ("--drifted-utc keep_instant", "keep_instant", None),
         ("--drifted keep_wall --drifted-utc keep_instant", "keep_instant", "keep_wall"),
@@ -102,13 +102,46 @@ def test_a_value_with_the_stored_key_utc_goes_by_the_other_option(db, migrate):
         ("--zone UTC --field due --drifted-utc answers.jsonl", "invalid choice"),
         ("--undo log --drifted-utc keep_wall", "leave out --drifted-utc"),
         ("--zone UTC --field due --drifted file --drifted-utc keep_wall", "give each value in UTC"),
-        ("--zone UTC --field due --drifted file --drifted keep_wall", "would override the file"),
+        ("--zone UTC --field due --drifted file --drifted keep_wall", "one file of answers"),
+        ("--zone UTC --field due --drifted keep_wall --drifted file", "one file of answers"),
+        ("--zone UTC --field due --drifted keep_wall --drifted keep_instant", "file of answers"),
+        ("--zone UTC --field a --drifted-utc keep_wall --drifted-utc keep_instant", "of answers"),
     ],
 )
 def test_options_that_do_not_go_together_are_refused(migrate, capsys, options, says):
     with pytest.raises(SystemExit, match="2"):
         migrate("checkpoints.sqlite", *options.split())
     assert says in capsys.readouterr().err
+
+
+@sqlite_only
+def test_one_answer_may_be_given_twice(db, migrate):
+    store_channels(db, {"due": [JUNE, DECEMBER]})
+    answers = ["--drifted=keep_wall", "--drifted-utc=keep_wall"]
+    assert migrate(db.address, *IN_LONDON, *answers, *answers, "--write")[0] == 0
+
+
+@sqlite_only
+def test_two_questions_that_share_an_option_say_so(db, migrate):
+    db.saver.serde = ZoneSerializer()
+    store_channels(db, {"due": JUNE.replace(tzinfo=NEW_YORK)})
+    preview = [db.address, *IN_LONDON, "--replace-zone", NEW_YORK.key]
+    assert "answers both questions" not in migrate(*preview)[1]
+    store_channels(db, {"due": DECEMBER}, "2")
+    assert "answers both questions. Different answers take a file" in migrate(*preview)[1]
+
+
+@sqlite_only
+def test_no_write_is_printed_until_each_policy_is_answered(db, migrate):
+    store_channels(db, {"due": [JUNE, DECEMBER, JANUARY]})
+    command = [db.address, *IN_LONDON]
+    for answer in ("--drifted", "--drifted-utc"):
+        text = migrate(*command)[1]
+        assert [shlex.split(one)[1:] for one in commands_in(text)] == [command]
+        assert "--write would change only what is settled" in text
+        command += [answer, "keep_instant"]
+    (write,) = commands_in(migrate(*command)[1])
+    assert migrate(*shlex.split(write)[1:])[1].startswith("Changed 3 values")
 
 
 @sqlite_only
@@ -128,10 +161,9 @@ def test_each_question_has_its_fields_its_value_its_hint_and_both_options(db, mi
             (f"{option} keep_wall", wall),
             (f"{option} keep_instant", instant),
         ]
-        assert "your code added days" in offers[0][2]
-        assert "a browser or a database session, or they are deadlines" in offers[1][2]
+        assert "with its zone or only its offset, and your code added days" in offers[0][2]
+        assert "another clock and no days were added since, or they are deadlines" in offers[1][2]
         assert BOTH_KINDS in question
-    assert "keep_instant takes values in UTC too" in other
     assert "--drifted" not in "".join(commands_in(text))
     assert max(len(one) for one in text.splitlines() if one.strip() not in commands_in(text)) <= 120
 
@@ -151,7 +183,7 @@ def test_no_drift_is_claimed_of_a_time_from_a_session_in_chicago(db, audit, migr
 
 
 @sqlite_only
-def test_a_preview_tells_how_many_that_keep_wall_would_move_follow_no_other(db, migrate):
+def test_a_preview_tells_how_many_that_keep_wall_would_move_show_no_trace(db, migrate):
     store_channels(db, {"due": [JUNE, JANUARY, DECEMBER, DECEMBER + timedelta(days=1)]})
     for options, says in {
         "--drifted keep_wall": ["2 values, of which 2"],
@@ -160,23 +192,24 @@ def test_a_preview_tells_how_many_that_keep_wall_would_move_follow_no_other(db, 
         "--drifted keep_instant": [],
     }.items():
         text = migrate(db.address, *IN_LONDON, *options.split())[1]
-        assert re.findall("keep_wall would move (.*) follow no other", text) == says
+        assert re.findall("keep_wall would move (.*) show no trace", text) == says
 
 
 @sqlite_only
 @pytest.mark.parametrize("write", [[], ["--write"]], ids=["preview", "write"])
 @pytest.mark.parametrize(
-    ("drifted", "repeated"), [("keep_wall", ["--drifted", "keep_wall"]), ("keep_instant", [])]
+    ("answers", "forgotten"),
+    [("--drifted keep_instant", DECEMBER), ("--drifted-utc keep_wall", JUNE)],
+    ids=["--drifted", "--drifted-utc"],
 )
-def test_a_forgotten_field_is_asked_about_utc_afresh(db, migrate, write, drifted, repeated):
-    store_channels(db, {"due": JUNE, "when": JUNE + timedelta(days=1)})
-    answers = f"--drifted {drifted} --drifted-utc keep_wall"
+def test_a_forgotten_field_is_asked_for_its_policy_afresh(db, migrate, write, answers, forgotten):
+    store_channels(db, {"due": forgotten, "when": forgotten + timedelta(days=1)})
     text = migrate(db.address, *IN_LONDON, *answers.split(), *write)[1]
-    *others, preview = (one for one in commands_in(text) if "--undo" not in one)
-    assert [answers in one for one in others] == [True]
-    assert shlex.split(preview)[2:] == [*IN_LONDON, *repeated]
+    *tests_for_done, preview = (one for one in commands_in(text) if "--undo" not in one)
+    assert [answers in one for one in tests_for_done] == [True] * len(write)
+    assert shlex.split(preview)[2:] == list(IN_LONDON)
     text = migrate(*shlex.split(preview)[1:], "--field", "when")[1]
-    assert re.search(r"arrive in UTC\? They are in .*when", text)
+    assert re.search(r"Did these times drift.* They are in .*when", text)
 
 
 @sqlite_only

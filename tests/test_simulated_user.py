@@ -18,11 +18,10 @@ from paused_app import offered
 from test_answers_file import run_the_recipe
 
 SEEDS = range(int(os.environ.get("SEEDS", 24)))
-# Of the paths that App.resume gives. The user names the last two only if asked.
-IS_NAMED = re.compile(r"due|legs\.1\.at|appointment\.\d\.start|book\.(due|copy|later)|answered\..*")
-NAMED_BY = {"invoice": "invoice", "sub.when": "sub:when"}
 # Of the patterns that a summary prints
-ON_THE_USERS_CLOCK = re.compile(r"invoice|sub:when|book:.*\.(due|copy|later)|__resume__.*\.slot")
+ON_THE_USERS_CLOCK = re.compile(
+    r"invoice|times\[\*\]|sub:when|book:.*\.(due|copy|later)|__resume__.*\.slot"
+)
 
 
 def answers_by_the_records(fleet):
@@ -44,7 +43,7 @@ class User:
         self.rng, self.fleet, self.db = random.Random(seed), fleet, db
         self.programs = {"langgraph-dst-audit": audit, "langgraph-dst-migrate": migrate}
         self.policies = answers_by_the_records(fleet)
-        self.writes_first = seed % 4 >= 2  # and reads on only once nothing more would change
+        self.writes_first = seed % 4 >= 2  # what is settled, and answers one question at a time
 
     def run(self, command):
         if "history gets pruned" in self.fleet.traits and self.rng.random() < 0.4:
@@ -63,20 +62,14 @@ class User:
             self.write_the_file(command)
             return ["--drifted", "answers.jsonl"]
         options = set(re.findall(r"(?m)^    (--drifted\S*) keep_wall", text))
-        if "--drifted" in options and self.policies["--drifted"] == "keep_instant":
-            options = set(self.policies)  # the question says that this answer takes UTC too
-        elif self.writes_first:
-            options = set(sorted(options)[:1])  # one question at a time
-        return [word for one in sorted(options) for word in (one, self.policies[one])]
+        answered = sorted(options)[: 1 if self.writes_first else None]
+        return [word for one in answered for word in (one, self.policies[one])]
 
     def answers(self, command, text):
         words, names = ready_exceptions(text), offered(text, "--field")[1::2]
-        if not self.writes_first or re.match(".* 0 values in", text):
-            if "An answer for each value" in text:
-                return words + self.policy_options(command, text)
-            for one in asked_about(text):
-                if not re.search(f"  {re.escape(one)}  .*neither", text):
-                    names.append(one)
+        names += [one for one in asked_about(text) if f"leave {one} unanswered" not in text]
+        if "An answer for each value" in text and not (names and self.writes_first):
+            words += self.policy_options(command, text)
         for name in names:
             words += ["--field" if ON_THE_USERS_CLOCK.fullmatch(name) else "--except", name]
         return words
@@ -90,6 +83,9 @@ class User:
             if "--live" in command and "Inside a node" in text:
                 for name, due in self.fleet.texts.items():
                     self.fleet.set_due(name, due)
+                continue
+            if self.writes_first and re.match("Would change [1-9]", text):
+                command = [*command, "--write"]
                 continue
             test = re.search("done when.*\n(.*)", text)
             if test and self.run(shlex.split(test[1]))[0] == 0:
@@ -120,6 +116,8 @@ def test_pasting_ends_with_the_twins_times(db, audit, migrate, tmp_path, monkeyp
         command[2:] = "--zone", LONDON.key
     for field in ("due", "legs[1].at", "appointment[*].start", "sub:when")[: 3 + seed % 3 // 2]:
         command += ["--field", field]
+    if "a write is pending" in fleet.traits:
+        command += ["--field", "trips[*].start"]
     if "moved" in fleet.zones:
         command += ["--replace-zone", LIMA.key]
     test = User(seed, fleet, db, audit, migrate).follow(command)
@@ -128,16 +126,11 @@ def test_pasting_ends_with_the_twins_times(db, audit, migrate, tmp_path, monkeyp
     after = fleet.resume()
     assert after.keys() == twin.keys()
     for place, right in twin.items():
-        name, path = place
-        if before[place].timestamp() == right.timestamp():
+        stored, expected = before[place], fleet.as_it_must_end(place[0], before[place], right)
+        if stored.timestamp() == right.timestamp():
             assert after[place].timestamp() == right.timestamp(), place
-        if not IS_NAMED.fullmatch(path) and path not in NAMED_BY:
-            assert facets(after[place]) == facets(before[place]), place
-        elif test:
-            assert after[place].timestamp() == right.timestamp(), place
-            is_named = path not in NAMED_BY or NAMED_BY[path] in test
-            if is_named and right.tzinfo is fleet.zones[name]:
-                assert facets(after[place]) == facets(right), place
+        if test or expected is stored:
+            assert facets(after[place]) == facets(expected), place
 
 
 def test_the_seeds_draw_each_kind_of_fleet():

@@ -127,10 +127,11 @@ def test_the_last_of_them_is_shown_if_it_is_named_and_told_of_if_it_has_drifted(
     )
     text = migrate(db.address, *ZONE, "--field", "last", "--write")[1]
     assert "last" in table_in(text)
+    assert asked_about(text)[0] == "forgotten"
     assert "    forgotten  may have drifted" in text
     done = shlex.split(commands_in(text)[-1])[1:]
     assert migrate(*done)[0] == 1
-    assert migrate(*done, "--except", "forgotten")[0] == 0
+    assert migrate(*done, "--except", "forgotten")[0] == 1  # the others fit, and are asked about
 
 
 @sqlite_only

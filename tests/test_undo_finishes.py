@@ -279,7 +279,8 @@ def test_a_rehearsal_with_other_options_is_not_this_migration(
     db, migrate, log, undo, never_committed
 ):
     store(db, TRIP)
-    never_committed(*TO_ROME, "--drifted", "keep_instant", "--log", log, elsewhere=True)
+    other_options = ("--zone", ROME.key, "--drifted", "keep_instant", *FIELD)
+    never_committed(*other_options, "--log", log, elsewhere=True)
     migrate(db.address, *TO_ROME)
     assert_listed(undo(), "Undo the later log first")
 

@@ -10,7 +10,6 @@ INPUT, SENDS, INTERRUPT, RESUME = "__start__", "__pregel_tasks", "__interrupt__"
 # can have that name too, so in here the Sends get a name of their own. Output spells the key.
 OLD_SENDS_KEY, OLD_SENDS = "pending_sends", "__pregel_pending_sends"
 TASK_RESULTS = ("__return__", "__no_writes__")
-HANDED_TO_NODES = (SENDS, RESUME, *TASK_RESULTS)
 _OTHERS = ("__end__", "__error__", "__error_source_node__", "__scheduled__")
 KNOWN_INTERNAL = frozenset({INPUT, SENDS, INTERRUPT, RESUME, *TASK_RESULTS, *_OTHERS})
 # The names of the channels that start a node begin with these. Today's hold None or a node's name.

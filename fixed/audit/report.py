@@ -109,6 +109,8 @@ class Report(Tally):
                 field = self._field_names.of(value, source)
                 if self.selection.expects_a_value_at(*place, field):
                     raw_bytes.note_in_place_of_a_value(self.rows, field)
+            elif self.selection.excepts_bytes(*place):
+                self._count(checkpoint, source, value, LeftOut.BYTES)
             return
         is_text = value.type == TEXT
         if is_text and not self.selection.takes_text(*place):
@@ -174,7 +176,7 @@ class Report(Tally):
 
     def doubt(self) -> str | None:
         self._end_thread()
-        return caveats.field_that_takes_nothing(self.selection, self)
+        return caveats.faulty_choice(self.selection, self)
 
     def summary(self, complete: bool) -> str:
         self._end_thread()

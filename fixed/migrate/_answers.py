@@ -3,8 +3,11 @@
 import json
 import os
 from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
 
-from .._shared.spill import Index
+from .._shared.spill import Index, KeySet
 from .._shared.storage.database import CommandError
 from .._shared.text_files import Refused, lines_of
 from .._shared.values.search import Found
@@ -15,6 +18,12 @@ from ._reasons import Why
 _LONGEST_LINE = 1_000_000
 _KEYS = ("thread_id", "value", "policy")
 _Value = tuple[str, str]  # its thread, and its wall clock and offset as isoformat() spells them
+
+
+class _Answer(NamedTuple):
+    policy: Policy
+    first_line: int
+    lines: int
 
 
 def is_a_file(drifted: str | None) -> bool:
@@ -49,11 +58,14 @@ class Answers:
         self._by_option = {
             Why.DRIFTED: policy,
             Why.DOES_NOT_FIT: policy,
-            Why.UTC_OR_DRIFT: drifted_utc or (policy if policy == "keep_instant" else None),
+            Why.UTC_OR_DRIFT: drifted_utc,
         }
-        self._lines: Index[_Value, tuple[Policy, int]] = Index()  # each with its number
-        self._has_a_file = is_a_file(drifted)
-        if self._has_a_file:
+        self._by_value: Index[_Value, _Answer] = Index()
+        self.lines = self.unmatched_lines = 0  # of the file
+        self._matched: KeySet[_Value] = KeySet()
+        self.meet_suspect = lru_cache(maxsize=1024)(self._meet_suspect)  # one recurs in many rows
+        self.has_a_file = is_a_file(drifted)
+        if self.has_a_file:
             self._read_file(str(drifted))
 
     def _read_file(self, name: str) -> None:
@@ -74,14 +86,23 @@ class Answers:
                 value, policy = _answer(line)
             except (Refused, ContainmentError) as error:
                 raise Refused(f"line {number}: {error}") from None
-            first_policy, first_number = self._lines.get(value) or (policy, number)
-            if first_policy != policy:
-                raise Refused(f"lines {first_number} and {number} give one value two policies")
-            self._lines.put(value, (policy, first_number))
+            earlier = self._by_value.get(value) or _Answer(policy, number, lines=0)
+            if earlier.policy != policy:
+                both = f"lines {earlier.first_line} and {number}"
+                raise Refused(f"{both} give one value two policies")
+            self._by_value.put(value, earlier._replace(lines=earlier.lines + 1))
+            self.lines += 1
+        self.unmatched_lines = self.lines
+
+    def _meet_suspect(self, thread: str, text: str) -> None:
+        value = thread, datetime.fromisoformat(text).isoformat()
+        if value not in self._matched and (answer := self._by_value.get(value)):
+            self._matched.add(value)
+            self.unmatched_lines -= answer.lines
 
     def policy_for(self, thread: str, found: Found, why: Why) -> Policy | None:
         """`why` is the reason for which the value is listed without an answer."""
-        if not self._has_a_file:
+        if not self.has_a_file:
             return self._by_option.get(why)
-        line = self._lines.get((thread, found.value.isoformat()))
-        return line[0] if line else None
+        answer = self._by_value.get((thread, found.value.isoformat()))
+        return answer.policy if answer else None

@@ -26,6 +26,11 @@ from ._summary.guidance import Guidance
 from ._summary.text import CHANGE
 
 _OTHER_KEYS = "Stored with another zone than their thread's, which only --replace-zone changes."
+_STAY_IN_UTC = (
+    "In UTC at a named field, in a zone that is never at UTC: {}.\n"
+    "They lost no zone, so they stay in UTC, and days that are added to them ignore the user's "
+    'clock.\nA node can convert them: see docs/migration.md, "Inside a node".'
+)
 _NO_FIELD = (
     "--write needs --field or --except, since a value can fit its thread's zone and belong to "
     "another. So this was only a preview"
@@ -44,10 +49,10 @@ class MigrationJob(BatchJob):
         self._request, self._selection = request, request.selection
         replaced = frozenset(key.strip().lower() for key in self._args.replace_zone)
         self._rules = Rules(request, answers, replaced)
-        self._guidance = Guidance(commands, self._summary, request.selection)
+        self._guidance = Guidance(commands, self._summary, request, answers)
         self._is_refused: bool = self._args.write_refused  # for want of a choice of fields
         self._other_keys: dict[str, Group] = {}
-        self._orphans = Group()
+        self._orphans, self._in_utc = Group(), Group()
         self._log: LogWriter | None = None
         self._zone_for = lru_cache(maxsize=1)(request.zone_for)
 
@@ -104,8 +109,10 @@ class MigrationJob(BatchJob):
                 group_for(self._other_keys, str(value.key)).add(row.thread)
             elif outcome is Counted.ORPHAN:
                 self._orphans.add(row.thread)
+            elif outcome is Counted.STAYS_IN_UTC:
+                self._in_utc.add(row.thread)
             else:
-                self._guidance.note(value, row.source, field, outcome, zone)
+                self._guidance.note(row, value, field, outcome, zone)
 
     def doubt(self) -> str | None:
         if self._is_refused:
@@ -117,6 +124,8 @@ class MigrationJob(BatchJob):
         if self._other_keys:
             keys = (f"  {short(key)}: {n.amount('value')}" for key, n in self._other_keys.items())
             remarks.insert(0, "\n".join([_OTHER_KEYS, *keys]))
+        if self._in_utc.count:
+            remarks.insert(0, _STAY_IN_UTC.format(self._in_utc.amount("value")))
         if self._orphans.count:
             remarks.append(
                 f"Left out, because no graph can read them: {self._orphans.amount('suspect')} "

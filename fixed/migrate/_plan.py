@@ -35,7 +35,14 @@ class Counted(Enum):
     OTHER_KEY = auto()  # named, and stored with another zone than its thread's
     ORPHAN = auto()  # its thread has no zone and no checkpoint
     UNNAMED_UTC = auto()  # in a thread without a zone
-    UNNAMED_OUTSIDE_THE_STATE = auto()  # in an answer, a Send or a task's result
+    STAYS_IN_UTC = auto()  # named, in a zone that is never at UTC
+
+
+class UnnamedCopy(NamedTuple):
+    """A Send's, or the like, of a field that no --field names. That field's answer covers it."""
+
+    is_suspect: bool  # or else UTC, in a thread without a zone
+    zoned_original: Field | None  # which is asked about for the copy's sake
 
 
 class NotJudged(NamedTuple):
@@ -44,7 +51,7 @@ class NotJudged(NamedTuple):
     in_place_of_a_value: bool = False  # of raw bytes, where a datetime is expected
 
 
-Outcome = Change | Left | LeftOut | NotJudged | Counted | None
+Outcome = Change | Left | LeftOut | NotJudged | Counted | UnnamedCopy | None
 
 
 class Plan(NamedTuple):

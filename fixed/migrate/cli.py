@@ -20,6 +20,7 @@ from ._log_name import belongs_to_sqlite
 from ._migration_job import MigrationJob
 from ._storage.sqlite import connect_to_write
 from ._summary.commands import CHOOSING_OPTIONS, NextCommands, program_as_started, spelled
+from ._summary.questions import EACH_VALUE
 from ._undo_job import UndoJob
 
 
@@ -41,7 +42,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--drifted-utc",
         choices=POLICIES,
-        help="the policy for such values in UTC, which --drifted keep_wall leaves; needs --field",
+        action="append",
+        help="the policy for such values in UTC, which one for --drifted leaves; needs --field",
     )
     parser.add_argument(
         "--replace-zone",
@@ -60,9 +62,14 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--undo", metavar="FILE", help="take back the changes in this log")
     args = parser.parse_args(argv)
-    *overridden, args.drifted = args.drifted or [None]
-    if any(is_a_file(one) and one != args.drifted for one in overridden):
-        parser.error("a further --drifted would override the file of answers. Give only one")
+    for name in ("drifted", "drifted_utc"):
+        answer, *others = dict.fromkeys(getattr(args, name) or [None])
+        if others:
+            parser.error(
+                f"{spelled(name)} is given with two different answers. Give only one. If values "
+                f"need different policies, put them in one file of answers: {EACH_VALUE}"
+            )
+        setattr(args, name, answer)
     if args.undo is not None:
         for name in (*CHOOSING_OPTIONS, "log"):
             if getattr(args, name) not in (None, []):

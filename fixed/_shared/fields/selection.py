@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..layout import INPUT, NEVER_RAW_BYTES, OLD_SENDS_KEY, SENDS
+from ..layout import INPUT, NEVER_RAW_BYTES, OLD_SENDS_KEY, SENDS, is_internal
 from ..storage.database import CommandError
 from ..values.channels import raw_problems
 from ..values.search import Search, Setting, ValuePath
@@ -77,6 +77,16 @@ class Selection:
         """A --field for which this --except would leave nothing. Both commands refuse that."""
         return next(filter(exception.contains, self._given_fields), None)
 
+    def bytes_for_a_named_channel(self) -> Pattern | None:
+        """An --except for a whole channel's bytes, where a --field enters. Both commands refuse it.
+
+        A channel whose name has a dot is several steps long, which shows only once it is met.
+        """
+        met = (steps_of(str(name)) for name, is_named in self._named_channels.items() if is_named)
+        entered = {*met, *(field.steps[:1] for field in self.fields)}
+        of_the_state = {channel for channel in entered if not is_internal(channel[0])}
+        return next((one for one in self.bytes_exceptions if one.steps in of_the_state), None)
+
     def _parse(self, path: ValuePath, source: str, setting: Setting) -> ParsedPath:
         parsed = parse_path(path, source, setting)
         if ":" in str(path[0]):
@@ -120,12 +130,16 @@ class Selection:
 
     def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         """Whether raw bytes here count. A --field's channel is enough: an envelope hides paths."""
-        parsed = self._parse(path, source, setting)
-        if self.excepts(path, source, setting) or self._bytes_exceptions_at(parsed):
+        if self.excepts_bytes(path, source, setting):
             return False
         if not self.fields:
             return True
+        parsed = self._parse(path, source, setting)
         return not parsed.is_in_a_send and any(one.is_on_channel(parsed) for one in self.fields)
+
+    def excepts_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
+        parsed = self._parse(path, source, setting)
+        return self.excepts(path, source, setting) or bool(self._bytes_exceptions_at(parsed))
 
     def _bytes_exceptions_at(self, parsed: ParsedPath) -> list[Pattern]:
         here = (one for one in self.bytes_exceptions if one.is_exactly_at(parsed))

@@ -29,18 +29,30 @@ def not_found(option: str, patterns: Iterable[str], tally: Tally) -> str:
     return f"{option}: nothing is stored at {listed}"
 
 
-def field_that_takes_nothing(selection: Selection, tally: Tally) -> str | None:
+def how_to_mend(option: str) -> str:
+    return (
+        f"Spell the path as a summary without {option} does. If it has gone since, with an "
+        "interrupt or a pruned thread, leave it out"
+    )
+
+
+def faulty_choice(selection: Selection, tally: Tally) -> str | None:
+    """The error for a --field that takes nothing, or whose values an --except could hide."""
     for exception in selection.exceptions:
         if field := selection.field_inside(exception):
             return (
                 f"--field {field.text!r} lies wholly inside --except {exception.text!r}, which "
                 "wins. Leave out one of the two. What no --field names stays as it is"
             )
+    if hiding := selection.bytes_for_a_named_channel():
+        return (
+            f"--except {hiding.text!r} takes a whole channel that a --field enters, and a "
+            "serializer may be hiding the named values in those bytes. Leave it out. All that "
+            "can be read is then migrated, but the exit status is not 0 while such bytes are stored"
+        )
     if not (unknown := sorted(selection.unknown())):
         return None
-    return (
-        f"{not_found('--field', unknown, tally)}. Spell the path as a summary without --field does"
-    )
+    return f"{not_found('--field', unknown, tally)}. {how_to_mend('--field')}"
 
 
 def unjudged(tally: Tally) -> str:

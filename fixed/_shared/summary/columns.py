@@ -29,3 +29,4 @@ class Unjudged(Column):
 class LeftOut(Column):
     UNNAMED = "unnamed", "Left out by --field"
     EXCEPTED = "excepted", "Left out by --except"
+    BYTES = "excepted bytes", "Left out by --except, and not read"

@@ -72,7 +72,8 @@ class Table:
         lines = []
         for column in self._in_order():
             if type(column) is LeftOut:
-                texts = [f"{column.meaning}: {counted(self.total([column]), 'suspect')}."]
+                noun = "raw value" if column is LeftOut.BYTES else "suspect"
+                texts = [f"{column.meaning}: {counted(self.total([column]), noun)}."]
             elif column is Unjudged.BYTES:
                 texts = [f"{column.meaning} {raw_bytes.WARNING}", *raw_bytes.advice(self.rows)]
             elif type(column) is Unjudged:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from ..._shared.fields.names import Field
 from ..._shared.fields.paths import Shape, setting_of
 from ..._shared.fields.patterns import Likeness
-from ..._shared.layout import HANDED_TO_NODES
-from ..._shared.spill import KeySet
 from ..._shared.values.search import Found
 from ..._shared.zones.fit import Standing, fit_of
 from .._answers import Answers
@@ -40,19 +39,19 @@ class ByValue:
             return Choice.UNDECIDED
         return path.choice
 
-    def may_yet_enter_the_state(self, row: Row, found: Found) -> bool:
-        """Whether a node is handed this value, and no state has its text to show where it goes."""
-        channel = self.choose_by_path(row, found).parsed.channel[0]
-        return channel in HANDED_TO_NODES and found.text not in self._texts_of_the_state
+    def is_at_a_named_path(self, row: Row, found: Found) -> bool:
+        """Whether its path, or its names in a write, say so. This reads no text of the thread."""
+        path = self.choose_by_path(row, found)
+        is_an_item = path.parsed.shape is Shape.WRITE and path.likeness >= Likeness.END
+        return path.choice is Choice.NAMED or is_an_item
 
-    @cached_property
-    def _texts_of_the_state(self) -> KeySet[str]:
-        """Those of writes count, since a DeltaChannel keeps its state there."""
-        texts = KeySet[str]()
-        for _, found, path in self._with_paths():
-            if path.parsed.shape is not Shape.INTERNAL:
-                texts.add(found.text)
-        return texts
+    def copies_another_field(self, row: Row, found: Found) -> bool:
+        """Whether it is in a Send or the like, and an unnamed or excepted state has its text."""
+        is_internal = self.choose_by_path(row, found).parsed.shape is Shape.INTERNAL
+        return is_internal and self._texts.has(Seen.OTHER_IN_STATE, found)
+
+    def zoned_original_of(self, copy: Found) -> Field | None:
+        return self._texts.zoned_original_of(copy)
 
     def _with_paths(self) -> Iterator[tuple[Row, Found, PathChoice]]:
         for row, found in self._thread.values():
@@ -75,6 +74,8 @@ class ByValue:
                 texts.add_other(row, path.parsed, found)
                 if in_state and path.in_named_channel:
                     texts.add(Seen.OTHER_IN_NAMED_CHANNEL, found)
+                if in_state and found.key and path.choice is Choice.UNNAMED:
+                    texts.add_zoned_original(found, self._thread.field_names.of(found, row.source))
         # A DeltaChannel keeps its state in writes, and a pending write is about to be state.
         for row, found, path in self._with_paths():
             if path.choice is Choice.UNDECIDED and path.parsed.shape is Shape.WRITE:

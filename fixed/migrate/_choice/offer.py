@@ -1,5 +1,6 @@
 """The pattern that settles a value in doubt, as `--field` or as `--except`."""
 
+from ..._shared.fields.folding import looks_like_an_id
 from ..._shared.fields.paths import ANY, ParsedPath, Shape, Steps, spell
 from ..._shared.fields.patterns import WRITES, Pattern
 from ..._shared.fields.selection import Selection
@@ -41,6 +42,4 @@ def _pattern(prefix: str | None, channel: object, below: Steps, parsed: ParsedPa
 
 
 def _is_an_id(step: object, is_last: bool) -> bool:
-    if type(step) is not str or (is_last and step.isidentifier()):
-        return False
-    return any(character.isdigit() for character in step)
+    return looks_like_an_id(step) and not (is_last and str(step).isidentifier())

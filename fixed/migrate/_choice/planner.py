@@ -16,7 +16,7 @@ from ..._shared.zones.fit import Standing, fit_of, is_suspect, needs_a_zone
 from ...containment import ContainmentError, Policy, recover
 from .._answers import Answers
 from .._decoded import Decoded, Thread
-from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan, plan
+from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan, UnnamedCopy, plan
 from .._reasons import How, Why
 from .._storage.rows import Row
 from .by_path import ByPath, Choice
@@ -89,12 +89,16 @@ class MigrationPlanner:
                 yield text, Left(Why.TEXT)
             elif needs_a_zone(text, self._zone):
                 yield text, NotJudged(Unjudged.UTC)
+            elif self._is_utc_on_another_clock(text):
+                yield text, Counted.STAYS_IN_UTC
         for raw in decoded.raw_bytes:
             place = raw.path, source, setting_of(raw, dicts)
             if self._selection.takes_bytes(*place):
                 field = self._thread.field_names.of(raw, source)
                 is_in_place = self._selection.expects_a_value_at(*place, field)
                 yield raw, NotJudged(Unjudged.BYTES, in_place_of_a_value=is_in_place)
+            elif self._selection.excepts_bytes(*place):
+                yield raw, LeftOut.BYTES
 
     def _is_excepted(self, row: Row, not_named: Found) -> bool:
         """Whether --except leaves it out. Without any --field, nothing else can."""
@@ -122,8 +126,7 @@ class MigrationPlanner:
             return Counted.ORPHAN
         choice = self._by_value.choose(row, found)
         if choice is Choice.UNNAMED and not self._is_excepted(row, found):
-            is_on_its_way = self._by_value.may_yet_enter_the_state(row, found)
-            return Counted.UNNAMED_OUTSIDE_THE_STATE if is_on_its_way else LeftOut.UNNAMED
+            return self._as_a_copy(row, found, is_suspect=True) or LeftOut.UNNAMED
         if choice in (Choice.EXCEPTED, Choice.UNNAMED):
             return LeftOut.EXCEPTED
         if choice is Choice.UNDECIDED and self._zone:
@@ -134,10 +137,15 @@ class MigrationPlanner:
             return outcome
         return Left(Why.HELD_BACK) if found.text in self._texts_in_doubt else outcome
 
+    def _as_a_copy(self, row: Row, unnamed: Found, *, is_suspect: bool) -> UnnamedCopy | None:
+        if not self._by_value.copies_another_field(row, unnamed):
+            return None
+        return UnnamedCopy(is_suspect, self._by_value.zoned_original_of(unnamed))
+
     def _of_utc_without_a_zone(self, row: Row, found: Found) -> Outcome:
         choice = self._by_value.choose(row, found)
         if choice is Choice.UNNAMED and not self._is_excepted(row, found):
-            return Counted.UNNAMED_UTC
+            return self._as_a_copy(row, found, is_suspect=False) or Counted.UNNAMED_UTC
         if choice in (Choice.EXCEPTED, Choice.UNNAMED):
             return None
         is_chosen = choice is Choice.NAMED or not self._selection.fields
@@ -148,9 +156,16 @@ class MigrationPlanner:
         if needs_a_zone(found, self._zone):
             return self._of_utc_without_a_zone(row, found)
         if self._zone and found.key not in (None, self._zone.key) and not found.packed:
-            is_named = self._by_value.choose_by_path(row, found).choice is Choice.NAMED
-            return Counted.OTHER_KEY if is_named else None
+            return Counted.OTHER_KEY if self._by_value.is_at_a_named_path(row, found) else None
+        if self._is_utc_on_another_clock(found) and self._by_value.is_at_a_named_path(row, found):
+            return Counted.STAYS_IN_UTC
         return None
+
+    def _is_utc_on_another_clock(self, no_suspect: Found) -> bool:
+        """Only --field says that UTC is a time on a clock, and a zone such as Abidjan is at UTC."""
+        if no_suspect.zone_stored or not no_suspect.value.tzinfo or not self._selection.fields:
+            return False
+        return fit_of(no_suspect.text, self._zone) is not Standing.FITS
 
     def _of_a_named_value(self, found: Found) -> Outcome:
         if found.json_wire:

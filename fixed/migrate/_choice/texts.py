@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from itertools import takewhile
 
+from ..._shared.fields.names import Field
 from ..._shared.fields.paths import ParsedPath, Steps
 from ..._shared.layout import graphs_in
 from ..._shared.spill import Index, KeySet
@@ -42,6 +43,8 @@ class Texts:
         self._others: KeySet[tuple[str, Steps, _Text]] = KeySet()  # by namespace and channel
         # Whether a named channel's state has these names at a named path
         self._names: Index[tuple[Steps, Steps], bool] = Index()
+        # An unnamed field of the state that has this text with a zone, and so is no suspect
+        self._zoned_originals: Index[str, Field] = Index()
 
     def add(self, seen: Seen, found: Found) -> None:
         for text in _stands_for(found):
@@ -80,6 +83,12 @@ class Texts:
         here = graphs_in(row.namespace)
         above = ("|".join(here[:depth]) for depth in range(len(here)))
         return any((one, parsed.channel, _text(found)) in self._others for one in above)
+
+    def add_zoned_original(self, found: Found, field: Field) -> None:
+        self._zoned_originals.put(found.text, field)
+
+    def zoned_original_of(self, copy: Found) -> Field | None:
+        return self._zoned_originals.get(copy.text)
 
     def add_names(self, parsed: ParsedPath, *, is_named: bool) -> None:
         earlier = self._names.get((parsed.channel, parsed.names))

@@ -23,10 +23,10 @@ def typo(selection: Selection, tally: Tally) -> str | None:
     vital = _vital_exceptions(selection)
     if idle := [one.text for one in selection.idle_exceptions() if one.text in vital]:
         return (
-            f"{caveats.not_found('--except', idle, tally)}, so it would "
-            "protect nothing. Spell the path as a summary without --except does"
+            f"{caveats.not_found('--except', idle, tally)}, so it would protect nothing. "
+            + caveats.how_to_mend("--except")
         )
-    return caveats.field_that_takes_nothing(selection, tally)
+    return caveats.faulty_choice(selection, tally)
 
 
 def _read_until(

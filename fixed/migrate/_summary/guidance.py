@@ -6,12 +6,14 @@ from zoneinfo import ZoneInfo
 from ..._shared.fields.names import Field, pasteable
 from ..._shared.fields.paths import ANY, Shape, parse_path, spell
 from ..._shared.fields.patterns import Pattern
-from ..._shared.fields.selection import Selection
+from ..._shared.request import Request
 from ..._shared.summary.columns import LeftOut
 from ..._shared.summary.counts import MOST_GROUPS
 from ..._shared.values.search import Found, Setting, ValuePath
-from .._plan import Change, Counted, Left, Outcome
+from .._answers import Answers
+from .._plan import Change, Counted, Left, Outcome, UnnamedCopy
 from .._reasons import Why
+from .._storage.rows import Row
 from . import next_steps as steps
 from .commands import NextCommands
 from .decisions import to_decide
@@ -21,28 +23,33 @@ from .unnamed_fields import Forgotten, UnnamedFields
 
 
 class Guidance:
-    def __init__(self, commands: NextCommands, summary: Summary, selection: Selection) -> None:
+    def __init__(
+        self, commands: NextCommands, summary: Summary, request: Request, answers: Answers
+    ) -> None:
         self._commands, self._args = commands, commands.args
-        self._summary, self._selection = summary, selection
-        self.unnamed = UnnamedFields(summary.tally.rows)
+        self._summary, self._selection = summary, request.selection
+        self._zone_for_all, self._answers = request.zone, answers
+        self.unnamed = UnnamedFields(summary.tally.rows, request.selection)
         self._questions = Questions(summary.table, self._args.drifted)
         self._other_positions: set[str] = set()
         self._note_position_once = lru_cache(maxsize=4096)(self._note_position)
 
     def note(
-        self, found: Found, source: str, field: Field, outcome: Outcome, zone: ZoneInfo | None
+        self, row: Row, found: Found, field: Field, outcome: Outcome, zone: ZoneInfo | None
     ) -> None:
+        if self._answers.has_a_file:
+            self._answers.meet_suspect(row.thread, found.text)
         if isinstance(outcome, Change):
             self._questions.count(outcome.how, outcome.follows)
         elif isinstance(outcome, Left):
             self._questions.count(outcome.why, outcome.follows)
             if zone and self._args.field:  # without which no answer is taken
                 self._questions.show(outcome.why, found, zone)
-        elif outcome is Counted.UNNAMED_OUTSIDE_THE_STATE:
-            self.unnamed.add(field, found, zone, is_outside_the_state=True)
+        elif isinstance(outcome, UnnamedCopy) and outcome.zoned_original:
+            self.unnamed.add_for_its_copy(outcome.zoned_original)
         elif outcome is LeftOut.UNNAMED or outcome is Counted.UNNAMED_UTC:
             self.unnamed.add(field, found, zone)
-            if source == "state":
+            if row.source == "state":
                 self._note_position_once(found.path, found.setting)
 
     def _note_position(self, path: ValuePath, setting: Setting) -> None:
@@ -59,27 +66,43 @@ class Guidance:
 
     @cached_property
     def forgotten(self) -> Forgotten:
-        return self.unnamed.forgotten(self._selection.fields, self._summary.settling)
+        return self.unnamed.forgotten(self._summary.settling)
 
     def paragraphs(self, log: str | None) -> list[str]:
         """All that follows the way back."""
-        summary, commands, asked = self._summary, self._commands, self._questions.examples
+        summary = self._summary
         if not summary.write and not self._args.field:
-            return [steps.name_the_fields(commands)] if summary.tally.remaining else []
+            return [steps.name_the_fields(self._commands)] if summary.tally.remaining else []
         found = [
             self.forgotten.mention(),
-            *to_decide(summary.table, self._selection, asked),
+            *to_decide(summary.table, self._selection, self._questions.examples),
+            self._questions.unmatched_lines(self._answers),
             *self._questions.paragraphs(),
+            *(self._after_a_write(log) if summary.write else self._after_a_preview()),
         ]
-        if summary.write and (self._args.thread or asked):
-            found.append(steps.preview_again(commands, log))
-        if not summary.write and (summary.changed or asked):
-            found.append(self._questions.what_keep_wall_would_move())
-            found.append(steps.write(commands, with_answers=bool(asked)))
+        return [one for one in found if one]
+
+    def _after_a_preview(self) -> list[str | None]:
+        """No write is offered while a question is open, so that the user sees each answer work."""
+        commands, on_fields = self._commands, self.forgotten.question()
+        on_a_policy = bool(self._questions.examples)
+        would_move = self._questions.what_keep_wall_would_move()
+        # The records may never tell of a value, so one without a line does not hold the write up.
+        if on_fields or (on_a_policy and not self._answers.has_a_file):
+            preview = steps.preview_with_the_answers(commands, asks_about_fields=bool(on_fields))
+            return [would_move, on_fields, f"{steps.ONLY_WHAT_IS_SETTLED}\n{preview}"]
+        has_work = self._summary.changed or on_a_policy
+        write = steps.write(commands, with_answers=on_a_policy) if has_work else None
+        return [would_move, write, self._test_for_done()]
+
+    def _after_a_write(self, log: str | None) -> list[str | None]:
+        commands, rest = self._commands, None
+        if self._args.thread or self._questions.examples:
+            rest = steps.preview_again(commands, log, self._zone_for_all)
         test, question = self._test_for_done(), self.forgotten.question()
-        if question and (self._args.drifted_utc or not test):
-            question += f"\n{steps.preview_with_the_answers(commands)}"
-        return [one for one in (*found, test, question) if one]
+        if question and (steps.has_a_policy(commands) or not test):
+            question += f"\n{steps.preview_with_the_answers(commands, asks_about_fields=True)}"
+        return [rest, test, question]
 
     def _test_for_done(self) -> str | None:
         summary = self._summary

@@ -1,10 +1,16 @@
 """What a summary tells the user to do next. Nearly every paragraph ends in a command to paste."""
 
+from zoneinfo import ZoneInfo
+
 from ..._shared.words import printable
+from ..._shared.zones.fit import POLICIES
 from .._log_name import has_lines, logs_passed_over, new_log
 from .commands import CHOOSING_OPTIONS, NextCommands
 
 _AS_A_PREVIEW = dict.fromkeys(["log", "write", "json"])
+ONLY_WHAT_IS_SETTLED = (
+    "Nothing was written. While a question is open, --write would change only what is settled."
+)
 
 
 def name_the_fields(commands: NextCommands) -> str:
@@ -20,9 +26,8 @@ def write(commands: NextCommands, *, with_answers: bool) -> str:
     answers = ", with your answers" if with_answers else ""
     trial = "" if commands.args.thread else " To try one thread first, add --thread ID."
     return (
-        "Nothing was written. Back up, and deploy ZoneSerializer. Give it to each node cache that "
-        "was passed to compile(),\na subgraph's too, and call its clear(), which also clears "
-        "whatever shares that cache. A RedisCache hides its\nerrors, so give that a new prefix. "
+        "Nothing was written. First back up, deploy ZoneSerializer, give it to each cache=, and "
+        "clear those caches.\nSee steps 1 and 2 of docs/migration.md. "
         f"Then run this{answers}.{trial}\n{command}"
     )
 
@@ -38,9 +43,14 @@ def way_back(commands: NextCommands, log: str | None) -> list[str]:
     return [text]
 
 
-def preview_again(commands: NextCommands, log: str | None) -> str:
+def preview_again(commands: NextCommands, log: str | None, zone: ZoneInfo | None) -> str:
     """Lead to the next preview. That keeps the log, so the next write goes to the same file."""
     title = "To preview all threads:" if commands.args.thread else "To preview the rest:"
+    if commands.args.thread and zone:
+        title = (
+            f"This gives {zone.key} to every thread, so run it only if that is every user's zone.\n"
+            f"Otherwise put --zones FILE in place of --zone. {title}"
+        )
     return f"{title}\n{commands.like_this_one(thread=[], write=False, log=log)}"
 
 
@@ -64,13 +74,18 @@ def audit_what_is_live(commands: NextCommands, other_positions: list[str]) -> st
     )
 
 
-def preview_with_the_answers(commands: NextCommands) -> str:
-    """Leave out the answer on UTC, so that an added field is asked about too."""
-    drifted = commands.args.drifted
-    if commands.args.drifted_utc and drifted == "keep_instant":  # it would answer in its place
-        drifted = None
-    command = commands.like_this_one(write=False, drifted=drifted, drifted_utc=None)
-    return f"Add your answers to this preview:\n{command}"
+def has_a_policy(commands: NextCommands) -> bool:
+    return commands.args.drifted in POLICIES or commands.args.drifted_utc is not None
+
+
+def preview_with_the_answers(commands: NextCommands, *, asks_about_fields: bool) -> str:
+    if asks_about_fields and has_a_policy(commands):  # and so no file of answers
+        command = commands.like_this_one(write=False, drifted=None, drifted_utc=None)
+        return (
+            "Add your answers to this preview. It leaves out your policy, which may not hold for "
+            f"an added field:\n{command}"
+        )
+    return f"Add your answers to this preview:\n{commands.like_this_one(write=False)}"
 
 
 def carry_out_the_undo(commands: NextCommands) -> str:

@@ -11,20 +11,26 @@ from ..._shared.summary.table import Table
 from ..._shared.values.search import Found
 from ..._shared.words import counted, printable, short, shown_time
 from ..._shared.zones.fit import assess
-from .._answers import is_a_file
-from .._reasons import How, Why
+from .._answers import Answers, is_a_file
+from .._reasons import NEED_AN_ANSWER, How, Why
 
 EACH_VALUE = 'see docs/migration-reference.md, "An answer for each value".'
-_AS_IN_FOLLOWS = "that fits, at the same time of day and offset"
 
 
 class _Question(NamedTuple):
     title: str
     option: str
-    if_wall: str = "these times were made in the user's zone, and your code added days"
+    if_wall: str = (
+        "these times were on the user's clock, with its zone or only its offset, "
+        "and your code added days"
+    )
     if_instant: str = (
-        "they arrived with this offset, as from a browser or a database session, "
-        "or they are deadlines"
+        "they arrived on another clock and no days were added since, or they are deadlines"
+    )
+    if_neither: str = (
+        "If a time arrived on another clock, as from a browser or a database session, and then had "
+        "days added, no policy is\nreliable, and the wrong hour may even fit. A node must set that "
+        "time from the user's records."
     )
 
 
@@ -36,6 +42,8 @@ _QUESTIONS = {
         "--drifted",
         "the user named the time on the clock, and it was given the wrong zone",
         "the moment was right, and it was converted to the wrong zone",
+        "If it was converted to the wrong zone and then had days added, no policy is reliable.\n"
+        "A node must set that time from the user's records.",
     ),
 }
 
@@ -75,17 +83,18 @@ class Questions:
             answer, how = "the policy", f"Give each a line in {short(self._drifted)}"
         lines = [
             f"{question.title} They are in {fields}.",
-            f"{self._following[why]:,} of {values} follow another {_AS_IN_FOLLOWS}. "
-            "That is only a hint.",
+            f"{self._following[why]:,} of {values} have the time of day and offset of a value "
+            "that fits. That only hints at added days.",
             f"One of them is {stored}. {how}:",
             f"    {answer} keep_wall     gives {wall}",
             f"        if {question.if_wall}",
             f"    {answer} keep_instant  gives {instant}",
             f"        if {question.if_instant}",
             f"If there are both kinds, {EACH_VALUE}",
+            question.if_neither,
         ]
-        if answer == "--drifted":
-            lines.append("keep_instant takes values in UTC too, unless you give --drifted-utc.")
+        if answer == "--drifted" and why is Why.DOES_NOT_FIT and Why.DRIFTED in self.examples:
+            lines.append("One --drifted answers both questions. Different answers take a file.")
         return "\n".join(lines)
 
     def what_keep_wall_would_move(self) -> str:
@@ -93,6 +102,17 @@ class Questions:
             return ""
         alone = moved - self._following[How.MENDED]
         return (
-            f"keep_wall would move {counted(moved, 'value')}, of which {alone:,} follow no other "
-            f"{_AS_IN_FOLLOWS}.\nSuch a one may have arrived with its offset."
+            f"keep_wall would move {counted(moved, 'value')}, of which {alone:,} show no trace of "
+            "added days, and may have arrived with their offset.\nSuch a trace is a value in the "
+            "same thread that fits its zone, and has the same time of day and offset."
+        )
+
+    def unmatched_lines(self, answers: Answers) -> str:
+        if not answers.has_a_file or not self._table.total(NEED_AN_ANSWER):
+            return ""
+        return (
+            f"Lines of {short(self._drifted)} that match no stored suspect in these threads: "
+            f"{answers.unmatched_lines:,} of {answers.lines:,}.\n"
+            'Copy each "value" from --json as text, since a timestamptz, pandas or JavaScript '
+            "changes its offset.\nA line also stops matching once its value has been written."
         )

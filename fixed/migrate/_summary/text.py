@@ -14,7 +14,7 @@ from ..._shared.summary.one_value import print_json, print_unreadable
 from ..._shared.summary.table import Table
 from ..._shared.values.search import Found, Stored
 from ..._shared.words import counted, short, shown_time
-from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan
+from .._plan import Change, Left, NotJudged, Outcome, Plan, UnnamedCopy
 from .._reasons import NEED_AN_ANSWER, OF_A_FIELD, How, Why
 from .._storage.rows import Row
 
@@ -82,11 +82,13 @@ class Summary:
                     raw_bytes.note_in_place_of_a_value(self.tally.rows, field)
             elif isinstance(value, Found):
                 self._add_judged(row, value, field, outcome, zone)
+            elif outcome is LeftOut.BYTES:
+                self.table.add(field, row.thread, outcome)
 
     def _add_judged(
         self, row: Row, found: Found, field: Field, outcome: Outcome, zone: ZoneInfo | None
     ) -> None:
-        if outcome is Counted.UNNAMED_OUTSIDE_THE_STATE:
+        if type(outcome) is UnnamedCopy and outcome.is_suspect:
             outcome = LeftOut.UNNAMED
         if type(outcome) is LeftOut:
             self._count(row, found, field, outcome, zone)
