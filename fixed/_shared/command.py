@@ -6,7 +6,6 @@ import io
 import os
 import re
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -28,6 +27,7 @@ from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 from ..containment import ContainmentError, __version__
+from . import signals
 from .fields.selection import Selection
 from .layout import OLD_SENDS_KEY
 from .storage.database import Blob, CommandError, FileChanged, Session
@@ -184,7 +184,7 @@ class JobRunner(Generic[S]):
 
     def run(self) -> int:
         try:
-            with ExitStack() as stack:
+            with signals.remembered(), ExitStack() as stack:
                 _prepare_process(stack)
                 return self._run(stack)
         except KeyboardInterrupt:
@@ -209,6 +209,7 @@ class JobRunner(Generic[S]):
                 break
         else:
             raise CommandError("the file changed while it was read. Run again, or audit a backup")
+        signals.stop_if_one_arrived()
         tally = job.tally
         if failure and not tally.checkpoints.count:  # there is nothing to sum up
             raise CommandError(failure)
@@ -260,9 +261,6 @@ def _prepare_process(stack: ExitStack) -> None:
         raise CommandError("an output stream is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with suppress(ValueError):  # not in the main thread
-        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to remove a copy
-        stack.callback(signal.signal, signal.SIGTERM, earlier)
     # A batch holds many objects and no cycle, so looking for cycles as often as usual is wasted.
     stack.callback(gc.set_threshold, *gc.get_threshold())
     gc.set_threshold(100_000)

@@ -9,6 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Protocol
 
+from .._shared import signals
 from .._shared.spill import Spool
 from .._shared.storage.database import text
 from .._shared.values.search import Search
@@ -78,6 +79,7 @@ class BatchRunner:
         if self.write and batch.has_changes:
             if log:  # first, and with no lock held
                 log.append(batch.plans)
+            signals.stop_if_one_arrived()
             try:
                 self.rows.replace(
                     [(plan.decoded.row, plan.new_data) for plan in part if plan.new_data]

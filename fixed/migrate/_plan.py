@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import ormsgpack
 
+from .._shared import signals
 from .._shared.fields.names import Field
 from .._shared.summary.columns import LeftOut, Unjudged
 from .._shared.values import cipher
@@ -93,6 +94,7 @@ def _rewritten(decoded: Decoded, outcomes: list[Outcome]) -> bytes | None:
         if opened is None or _pack(opened.content, set()) != opened.plain:
             return None
     except TypeError:  # ormsgpack reads more than it can write
+        signals.stop_if_one_arrived()  # inside `pack_extension`, which is not the row's fault
         return None
     for ext, new in changes.items():
         ext.content = _call(new)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from .. import signals
 from ..layout import NEVER_RAW_BYTES, OLD_SENDS, OLD_SENDS_KEY, callers_in
 from ..storage.database import Blob, Unreadable
 from .search import Search, ValuePath, shared_setting
@@ -44,6 +45,7 @@ def is_of_channel(blob: Blob, name: str) -> bool:
 
 
 def search_values(values: Iterable[Value], source: str, namespace: str, search: Search) -> Search:
+    signals.stop_if_one_arrived()  # each row of either command comes by here
     search.source, setting = source, shared_setting(callers_in(namespace))
     for channel, kind, content in values:
         if type(content) is Unreadable:

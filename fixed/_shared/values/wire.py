@@ -5,6 +5,7 @@ from typing import Any
 
 import ormsgpack
 
+from .. import signals
 from ..storage.database import Unreadable
 from .cipher import decrypt
 
@@ -32,6 +33,7 @@ def unpack(data: bytes, problem: str = "corrupt") -> Any:
     try:
         return ormsgpack.unpackb(data, ext_hook=Ext, option=ormsgpack.OPT_NON_STR_KEYS)
     except ValueError as error:
+        signals.stop_if_one_arrived()  # inside `Ext`, which is not the row's fault
         deep = "recursion" in str(error).lower()
         raise Unreadable(f"nested deeper than {MAX_DEPTH} levels" if deep else problem) from None
 

@@ -37,6 +37,7 @@ _UPDATE_WRITE = (
     "AND type = ? AND CAST(value AS BLOB) = ? AND channel = ?"
 )
 LONGEST_LOCK = 2.0  # seconds. SqliteSaver waits 5 for the lock, and the commit takes time too
+LONGEST_WAIT = 30  # seconds, for another program's lock
 
 
 class Writable(SQLiteSession):
@@ -56,6 +57,19 @@ class Writable(SQLiteSession):
                 f"cannot write {self._path}: {self._failed_checkpoint}. Its newest commits are "
                 "in the -wal beside it, so open it only in its folder until a run has succeeded"
             )
+
+    def begin(self) -> None:
+        """Wait for the write lock in short turns, since no signal gets through SQLite's wait."""
+        deadline = time.monotonic() + LONGEST_WAIT
+        self.connection.execute("PRAGMA busy_timeout = 100")
+        while not self.connection.in_transaction:
+            try:
+                self.connection.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                if not is_busy or time.monotonic() > deadline:
+                    raise
+        self.connection.execute(f"PRAGMA busy_timeout = {LONGEST_WAIT * 1000}")
 
     def commit(self) -> None:
         """Commit, and leave nothing in the -wal unless an application shares that with us.
@@ -111,7 +125,7 @@ class SQLiteRows:
         assert isinstance(self._database, Writable)
         self._database.check_file()
         with self._connection:  # which rolls back after an error
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._database.begin()
             deadline = time.monotonic() + LONGEST_LOCK
             for some in changes:
                 if self._database.in_use and time.monotonic() > deadline:
@@ -145,7 +159,8 @@ def connect_to_write(given: str) -> Iterator[Writable]:
     _check_owner(path)
     in_use = Path(f"{path}-wal").exists()
     try:
-        opened = sqlite3.connect(f"{path.as_uri()}?mode=rw", 30, uri=True, isolation_level=None)
+        uri = f"{path.as_uri()}?mode=rw"
+        opened = sqlite3.connect(uri, LONGEST_WAIT, uri=True, isolation_level=None)
         with closing(opened) as connection:
             database = Writable(connection, path, in_use)
             connection.rollback()  # one long snapshot would make the log grow without limit
