@@ -255,6 +255,27 @@ def test_the_empty_database_needs_the_originals_settings(server, new_database, r
     assert len(threads_of_the_application(restored)) == 8
 
 
+def test_and_its_privileges_which_it_keeps_through_the_restore(
+    server, new_database, restore, paste
+):
+    (privileges,) = examples("docs/migration.md", "sql")
+    privileges = privileges.replace("restored", "{dbname}").replace("app", "{user}")
+    administer(server, live := new_database(), privileges)
+    fill(live)
+    administer(server, live, "CREATE ROLE {user}_outsider LOGIN PASSWORD 'secret'")
+
+    def as_an_outsider(address):
+        return psycopg.connect(address, user=f"{conninfo_to_dict(address)['user']}_outsider")
+
+    as_an_outsider(restore(live)).close()  # without the step
+    administer(server, restored := new_database(), privileges)
+    assert paste("pg_restore", RESTORED=as_superuser(server, restored)) == 0
+    assert len(threads_of_the_application(restored)) == 8
+    for address in (live, restored):
+        with pytest.raises(psycopg.OperationalError, match="CONNECT privilege"):
+            as_an_outsider(address)
+
+
 def test_neither_line_falls_back_on_the_default_database(server, new_database, paste, tmp_path):
     def by_default(address):
         given = conninfo_to_dict(as_superuser(server, address))

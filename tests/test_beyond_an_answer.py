@@ -49,6 +49,16 @@ def test_the_questions_and_the_manual_name_that_case(db, migrate):
         assert re.search(says, " ".join(place.split()).lower())
 
 
+def test_a_cancelled_date_in_utc_does_not_follow_its_lesson_and_step_5_says_so(db, migrate):
+    lesson = reload(datetime(2027, 3, 9, 16, tzinfo=NEW_YORK)) + timedelta(weeks=1)
+    (app := App({"due": lesson, "when": lesson.astimezone(UTC)})).pause(db.saver)
+    assert migrate(db.address, *DUE, "--drifted", "keep_wall", "--write")[0] == 0
+    got = app.resume(db.saver)
+    assert got["when"] - got["due"] == timedelta(hours=1)
+    step = re.search(r"(?s)## 5\. .*?## ", (ROOT / "docs/migration.md").read_text())[0]
+    assert re.search("(?s)UTC or as text, does not follow it.*future bookings", step)
+
+
 @pytest.mark.parametrize("options", [[], ["--drifted-utc", "keep_instant"]], ids=str)
 def test_utc_stays_in_new_york_and_is_counted(db, migrate, options):
     for name in "12":

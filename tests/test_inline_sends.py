@@ -1,10 +1,15 @@
 """langgraph-checkpoint-postgres 1.0.0 to 1.0.4 keep the pending Sends inside the checkpoint."""
 
 import json
+from base64 import b64encode
+from datetime import datetime
+from typing import TypedDict
 
 import pytest
 from audit_helpers import execute, postgres_only, rows, run_on_old_release, store
-from helpers import NEW_YORK
+from helpers import NEW_YORK, thread
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
 
 pytestmark = postgres_only
 ZONE = ("--zone", NEW_YORK.key)
@@ -62,6 +67,28 @@ def test_a_send_from_update_state_is_found_and_left(db, audit, migrate, version,
             ]
     assert audit(db.address, "--thread", "no datetime", "--history")[0] == 0
     assert rows(db) == before
+
+    text = migrate(db.address, *ZONE, "--field", "__pregel_tasks")[1]
+    assert "old Send  Today's LangGraph drops it" in text
+    db.saver.setup()
+    ran, live = [], [db.address, *ZONE, "--live", "--thread", "updated"]
+    builder = StateGraph(TypedDict("State", {"hour": int})).add_node("book", ran.append)
+    graph = builder.add_node("plan", lambda _: {}).add_edge(START, "plan").compile(db.saver)
+    graph.invoke(None, thread("updated"))
+    assert (ran, audit(*live)[0]) == ([], 1)
+    graph.invoke({"hour": 1}, thread("updated"))
+    assert (ran, audit(*live)[0]) == ([], 0)
+
+
+def test_one_in_msgpack_is_no_odd_row(db, migrate):
+    store(db, "a primitive")
+    kind, data = db.saver.serde.dumps_typed([Send("book", datetime.fromisoformat(SENT))])
+    sends = json.dumps({"pending_sends": [kind, b64encode(data).decode()]})
+    execute(db, f"UPDATE checkpoints SET checkpoint = checkpoint || '{sends}'")
+    status, text, _ = migrate(db.address, *ZONE, "--field", "__pregel_tasks", "--write")
+    assert status == 1
+    assert "New input to the thread clears it" in text
+    assert "inside a node" not in text
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 from zoneinfo import ZoneInfo
@@ -14,13 +15,24 @@ from zoneinfo import ZoneInfo
 import pytest
 import school_app
 from audit_helpers import rows
-from helpers import MORNING, ROOT, commands_in, degraded, examples, facets, python, thread
+from helpers import (
+    MORNING,
+    NEW_YORK,
+    ROOT,
+    commands_in,
+    degraded,
+    examples,
+    facets,
+    python,
+    reload,
+    thread,
+)
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 import fixed.containment
 from fixed._shared.zones.fit import Standing, fit_of
-from fixed.containment import pack, recover, unpack
+from fixed.containment import OffsetMismatchError, pack, recover, unpack
 from matrix.probes.support.paths import chain
 
 ZONES = ["America/New_York", "Europe/London", "Australia/Sydney", "Asia/Tokyo"]
@@ -199,15 +211,12 @@ WINTER, JULY = (datetime(2026, month, 5, 9, tzinfo=UTC) for month in (1, 7))
         ("ada", degraded(MORNING), MORNING),
         ("ada", MORNING.isoformat(), MORNING),
         ("ada", degraded(MORNING) + timedelta(days=1), MORNING + timedelta(days=1)),
-        ("ada", MORNING.astimezone(UTC), MORNING),
-        ("ada", MORNING.astimezone(timezone(timedelta(hours=2))), MORNING),
         ("ada", pack(TOKYO), TOKYO),
-        ("ada", FROM_CHICAGO, FROM_CHICAGO.replace(tzinfo=MORNING.tzinfo)),  # as the guide warns
         ("bob", WINTER, WINTER.astimezone(LONDON)),
-        ("bob", JULY, JULY.astimezone(LONDON)),
+        ("bob", JULY, JULY.replace(tzinfo=LONDON)),
     ],
 )
-def test_the_recipe_restores_a_value_and_moves_only_one_that_drifted(name, old, expected, recipe):
+def test_the_recipes_node_restores_a_time_on_the_users_clock(name, old, expected, recipe):
     saver, schema = InMemorySaver(), recipe["State"]
     chain(lambda _: {}, schema=schema).compile(saver).invoke({"times": [old, old]}, thread(name))
     graph = chain(recipe["remind"], schema=schema).compile(saver)
@@ -216,30 +225,67 @@ def test_the_recipe_restores_a_value_and_moves_only_one_that_drifted(name, old, 
     assert times == [facets(expected + timedelta(days=1)), facets(expected)]
 
 
+@pytest.mark.parametrize("given", [{}, {"drifted": "keep_wall"}, {"drifted_utc": "keep_wall"}])
+def test_the_recipe_has_no_policy_of_its_own(recipe, given):
+    with pytest.raises(TypeError, match="required"):
+        recipe["restored"](degraded(MORNING), NEW_YORK.key, **given)
+
+
+@pytest.mark.parametrize(
+    ("old", "zone", "drifted", "drifted_utc", "hour"),
+    [
+        (FROM_CHICAGO, NEW_YORK, "keep_instant", "keep_wall", 10),
+        (FROM_CHICAGO, NEW_YORK, "keep_wall", "keep_instant", 9),
+        (JULY, LONDON, "keep_wall", "keep_instant", 10),
+        (JULY, LONDON, "keep_instant", "keep_wall", 9),
+        (JULY, NEW_YORK, "keep_wall", "keep_instant", 5),
+    ],
+)
+def test_it_gives_utc_and_other_offsets_each_their_own(
+    recipe, old, zone, drifted, drifted_utc, hour
+):
+    got = recipe["restored"](reload(old), zone.key, drifted=drifted, drifted_utc=drifted_utc)
+    assert facets(got) == facets(old.replace(hour=hour, tzinfo=zone))
+
+
+@pytest.mark.parametrize(
+    ("old", "policy"),
+    [
+        ("2026-06-10T13:00Z", "keep_wall"),
+        (MORNING.astimezone(timezone(timedelta(hours=2))), "keep_wall"),
+        (FROM_CHICAGO, "raise"),
+    ],
+)
+def test_it_raises_for_a_wall_clock_that_was_never_the_users(recipe, old, policy):
+    with pytest.raises(OffsetMismatchError):
+        recipe["restored"](old, NEW_YORK.key, drifted=policy, drifted_utc=policy)
+
+
 def test_the_recipe_keeps_the_hour_of_an_offset_that_the_zone_has_given_up():
     (code,) = examples("docs/migration.md")
-    code += "print(restored('2027-01-04T09:00-08:00', 'America/Vancouver'))"
+    policies = "drifted='keep_wall', drifted_utc='raise'"
+    code += f"print(restored('2027-01-04T09:00-08:00', 'America/Vancouver', {policies}))"
     done = python("-c", code, PYTHONPATH=ROOT / "fixed", PYTHONTZPATH="")
     assert done.stdout == "2027-01-04 09:00:00-07:00\n"
 
 
 def test_the_recipe_calls_drifted_what_the_commands_do(recipe):
     keys = [*ZONES, "Asia/Almaty", "America/Mexico_City", "Africa/Casablanca", "Europe/Istanbul"]
+    keep_wall = partial(recipe["restored"], drifted="keep_wall", drifted_utc="keep_wall")
     random_, seen = random.Random(0), set()
     for _ in range(600):
         zone = ZoneInfo(random_.choice(keys))
         wall = datetime(2015, 1, 1) + timedelta(hours=random_.randrange(14 * 365 * 24))
         earlier = (wall - timedelta(days=random_.randrange(5 * 365))).replace(tzinfo=zone)
         value = wall.replace(tzinfo=timezone(earlier.utcoffset()))
-        if (
-            value.utcoffset()
-            and (standing := fit_of(value.isoformat(), zone)) is not Standing.DISPUTED
-        ):
-            seen.add(standing)
-            policy = "keep_wall" if standing is Standing.DRIFTED else "keep_instant"
-            expected = recover(value, zone, on_mismatch=policy)
-            assert facets(recipe["restored"](value, zone.key)) == facets(expected)
-    assert seen == {Standing.FITS, Standing.DRIFTED, Standing.OTHER_OFFSET}
+        seen.add(standing := fit_of(value.isoformat(), zone))
+        if standing is Standing.OTHER_OFFSET:
+            with pytest.raises(OffsetMismatchError):
+                keep_wall(value, zone.key)
+        elif standing is not Standing.DISPUTED:
+            expected = recover(value, zone, on_mismatch="keep_wall")
+            assert facets(keep_wall(value, zone.key)) == facets(expected)
+    assert seen >= {Standing.FITS, Standing.DRIFTED, Standing.OTHER_OFFSET}
 
 
 def test_the_guides_lines_write_the_table_from_each_threads_state(db, audit, tmp_path, monkeypatch):

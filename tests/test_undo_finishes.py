@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -369,9 +370,22 @@ def test_the_advice_on_a_computed_value_tells_a_wrong_zone_from_a_wrong_policy(
 ):
     run(db, add_a_week)
     text = migrate(db.address, "--undo", log)[1]
-    assert re.search("wrong zone.*--replace-zone", text)
+    (advice,) = re.findall(".*--replace-zone", text)
+    assert "After a wrong zone" in advice
     assert re.search("wrong policy, a node must set the right time from your own records", text)
-    assert "can mend it" not in text
+
+
+def test_a_later_booking_that_equals_a_changed_value_is_marked_as_a_presumed_copy(
+    db, migrate, log, migrated
+):
+    run(db, lambda _: {"value": [CHANGED, ANOTHER]})
+    assert '--json marks them with "copy"' in migrate(db.address, "--undo", log)[1]
+    for write in ([], ["--write"]):
+        marks = defaultdict(set)
+        for line in migrate(db.address, "--undo", log, "--json", *write)[1]:
+            marks[line["path"]].add(line.get("copy", "no key"))
+        assert marks["__start__.value"] == marks["value[1]"] == {"no key"}
+        assert marks["value[0]"] == {True}
 
 
 def test_an_ambiguous_copy_leads_to_the_earlier_log_which_ends_that(db, migrate, log, undo):

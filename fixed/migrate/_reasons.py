@@ -16,7 +16,11 @@ class How(Column):
     REPLACED = "replaced", f"given its thread's zone in place of another, {_SAME_TIME}"
     # The undo's
     AS_LOGGED = "logged", "as the log has it"
-    A_COPY = "copies", "a copy that the application has stored since"
+    A_COPY = (
+        "copies",
+        "it equals a changed value, so it is taken for a copy that was stored since. "
+        'It may be a new value, so look at these first: --json marks them with "copy"',
+    )
 
 
 class Why(Column):
@@ -41,6 +45,10 @@ class Why(Column):
         "bad key",
         "it is stored with a zone that cannot be loaded here, or that no longer fits",
         True,
+    )
+    OLD_SEND = (
+        "old Send",
+        "it is in a Send that a PostgreSQL saver up to 1.0.4 kept in its checkpoint",
     )
     JSON = "json", "it is in the old json wire type"
     TEXT = "text", "it is stored as text, which the node that reads it may expect"

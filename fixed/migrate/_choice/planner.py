@@ -8,6 +8,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ..._shared.fields.paths import setting_of
+from ..._shared.layout import OLD_SENDS
 from ..._shared.request import Request
 from ..._shared.spill import Index, KeySet
 from ..._shared.summary.columns import LeftOut, Unjudged
@@ -132,6 +133,8 @@ class MigrationPlanner:
         if choice is Choice.UNDECIDED and self._zone:
             by_path = self._by_value.choose_by_path(row, found)
             return Left(Why.IN_DOUBT, pattern_that_settles(found.path, by_path, self._selection))
+        if row.channel == OLD_SENDS:
+            return Left(Why.OLD_SEND)
         outcome = self._of_a_named_value(found)
         if not isinstance(outcome, Change) or outcome.how is How.FITS:
             return outcome

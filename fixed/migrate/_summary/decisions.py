@@ -33,6 +33,10 @@ _CHOICES: dict[Column, list[str]] = {
     Why.NO_ZONE: ["Add its thread to the table of --zones."],
     Why.DISPUTED: [f"Make the two sources of zone data agree. {zone_data.HOW_TO_AGREE}."],
     Why.BAD_KEY: ["Update tzdata, or give the stored key to --replace-zone."],
+    Why.OLD_SEND: [
+        "Today's LangGraph drops it, so its node never runs. New input to the thread clears it.",
+        'History keeps it, so then see docs/migration-reference.md, "The test for done".',
+    ],
     Why.JSON: _REWRITE,
     Why.TEXT: [f"Replace it with a datetime {_IN_A_NODE}"],
     Why.OTHER_CLASS: _REWRITE,

@@ -127,7 +127,10 @@ class Summary:
 
     def _about_a_change(self, found: Found, change: Change) -> dict[str, object]:
         text, key, fold = (*change.new, None, None)[:3]
-        about = {"zone": key, "outcome": self._change, "new_value": text, "fold": fold}
+        about: dict[str, object] = {"zone": key, "outcome": self._change}
+        about |= {"new_value": text, "fold": fold}
+        if change.how is How.A_COPY:
+            about["copy"] = True
         return about | dict(zip(("old_zone", "old_fold"), found.stored[1:], strict=False))
 
     def _explain(self, column: Column) -> Iterator[str]:
