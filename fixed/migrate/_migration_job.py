@@ -105,14 +105,14 @@ class MigrationJob(BatchJob):
         for value, outcome, field in plan.told:
             if not isinstance(value, Found):
                 continue
-            if outcome is Counted.OTHER_KEY:
+            if type(outcome) is not Counted or outcome is Counted.UNNAMED_UTC:
+                self._guidance.note(row, value, field, outcome, zone)
+            elif outcome is Counted.STAYS_IN_UTC:
+                self._in_utc.add(row.thread)
+            elif outcome is Counted.OTHER_KEY:
                 group_for(self._other_keys, str(value.key)).add(row.thread)
             elif outcome is Counted.ORPHAN:
                 self._orphans.add(row.thread)
-            elif outcome is Counted.STAYS_IN_UTC:
-                self._in_utc.add(row.thread)
-            else:
-                self._guidance.note(row, value, field, outcome, zone)
 
     def doubt(self) -> str | None:
         if self._is_refused:

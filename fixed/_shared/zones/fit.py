@@ -45,9 +45,9 @@ def _changes(zone: ZoneInfo, year: int) -> dict[date, set[timedelta | None]]:
     return {day: offsets for day, offsets in pairs if len(offsets) > 1}
 
 
-def is_seasonal(value: datetime, zone: ZoneInfo) -> bool:
-    """Whether the zone has the value's offset for part of the value's year."""
-    return any(value.utcoffset() in sides for sides in _changes(zone, value.year).values())
+@functools.lru_cache(maxsize=8192)
+def _is_at_utc_for_a_season(zone: ZoneInfo, year: int) -> bool:
+    return any(timedelta() in sides for sides in _changes(zone, year).values())
 
 
 @functools.lru_cache(maxsize=8192)
@@ -95,7 +95,7 @@ def is_suspect(found: Found, zone: ZoneInfo | None) -> bool:
         return False
     if offset or found.zone_unusable:
         return True
-    return zone is not None and is_seasonal(found.value, zone)
+    return zone is not None and _is_at_utc_for_a_season(zone, found.value.year)
 
 
 def needs_a_zone(no_suspect: Found, zone: ZoneInfo | None) -> bool:

@@ -42,8 +42,9 @@ class ByValue:
     def is_at_a_named_path(self, row: Row, found: Found) -> bool:
         """Whether its path, or its names in a write, say so. This reads no text of the thread."""
         path = self.choose_by_path(row, found)
-        is_an_item = path.parsed.shape is Shape.WRITE and path.likeness >= Likeness.END
-        return path.choice is Choice.NAMED or is_an_item
+        return path.choice is Choice.NAMED or (
+            path.in_named_channel and path.likeness >= Likeness.END
+        )
 
     def copies_another_field(self, row: Row, found: Found) -> bool:
         """Whether it is in a Send or the like, and an unnamed or excepted state has its text."""

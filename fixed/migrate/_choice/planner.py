@@ -90,7 +90,7 @@ class MigrationPlanner:
                 yield text, Left(Why.TEXT)
             elif needs_a_zone(text, self._zone):
                 yield text, NotJudged(Unjudged.UTC)
-            elif self._is_utc_on_another_clock(text):
+            elif self._is_on_another_clock(text):
                 yield text, Counted.STAYS_IN_UTC
         for raw in decoded.raw_bytes:
             place = raw.path, source, setting_of(raw, dicts)
@@ -158,17 +158,19 @@ class MigrationPlanner:
         """What there is to say of a value that is no suspect."""
         if needs_a_zone(found, self._zone):
             return self._of_utc_without_a_zone(row, found)
-        if self._zone and found.key not in (None, self._zone.key) and not found.packed:
-            return Counted.OTHER_KEY if self._by_value.is_at_a_named_path(row, found) else None
-        if self._is_utc_on_another_clock(found) and self._by_value.is_at_a_named_path(row, found):
-            return Counted.STAYS_IN_UTC
-        return None
+        if found.zone_stored:
+            return Counted.OTHER_KEY if self._is_named_with_another_key(row, found) else None
+        is_named = found.value.tzinfo and self._by_value.is_at_a_named_path(row, found)
+        return Counted.STAYS_IN_UTC if is_named and self._is_on_another_clock(found) else None
 
-    def _is_utc_on_another_clock(self, no_suspect: Found) -> bool:
-        """Only --field says that UTC is a time on a clock, and a zone such as Abidjan is at UTC."""
-        if no_suspect.zone_stored or not no_suspect.value.tzinfo or not self._selection.fields:
+    def _is_named_with_another_key(self, row: Row, found: Found) -> bool:
+        if self._zone is None or found.packed or found.key in (None, self._zone.key):
             return False
-        return fit_of(no_suspect.text, self._zone) is not Standing.FITS
+        return self._by_value.is_at_a_named_path(row, found)
+
+    def _is_on_another_clock(self, in_utc: Found) -> bool:
+        """Only --field says that UTC is a time on a clock, and Abidjan's clock is at UTC."""
+        return bool(self._selection.fields) and fit_of(in_utc.text, self._zone) is not Standing.FITS
 
     def _of_a_named_value(self, found: Found) -> Outcome:
         if found.json_wire:

@@ -14,7 +14,7 @@ from ..._shared.summary.one_value import print_json, print_unreadable
 from ..._shared.summary.table import Table
 from ..._shared.values.search import Found, Stored
 from ..._shared.words import counted, short, shown_time
-from .._plan import Change, Left, NotJudged, Outcome, Plan, UnnamedCopy
+from .._plan import Change, Counted, Left, NotJudged, Outcome, Plan, UnnamedCopy
 from .._reasons import NEED_AN_ANSWER, OF_A_FIELD, How, Why
 from .._storage.rows import Row
 
@@ -72,6 +72,8 @@ class Summary:
                 print_unreadable(problem, location)
         self.tally.raw_bytes += len(plan.decoded.raw_bytes)
         for value, outcome, field in plan.told:
+            if type(outcome) is Counted:  # which has no column
+                continue
             if isinstance(outcome, NotJudged):
                 self.tally.count_unjudged(outcome.kind, row, value.path)
                 self.tally.lacks_a_promised_zone |= outcome.lacks_a_promised_zone
