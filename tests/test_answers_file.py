@@ -95,7 +95,8 @@ def test_it_withholds_no_write_and_stays_under_the_question_on_fields(db, migrat
 def test_lines_whose_offset_was_changed_are_counted(db, migrate, request, spilled):
     if spilled:
         request.getfixturevalue("everything_on_disk")
-    App({"due": [JUNE, WINTER_IN_CHICAGO], "when": DECEMBER}, asked=JUNE).pause(db.saver)
+    due = [JUNE, "2027-06-10T08:00Z", WINTER_IN_CHICAGO]
+    App({"due": due, "when": DECEMBER}, asked=JUNE).pause(db.saver)
     in_utc = line(WINTER_IN_CHICAGO.astimezone(UTC), "keep_instant")  # as a timestamptz returns it
     save(line(), line(), line(DECEMBER), in_utc, in_utc, "\n", line(thread_id="gone"))
     preview = [db.address, *IN_LONDON, "--except", "when", *FILE]

@@ -129,6 +129,14 @@ def test_and_one_that_is_typed_is_refused(db, audit, migrate, channel, field, pa
     assert facets(trip["start"]) == facets(ZONED)
 
 
+def test_also_before_a_write_that_has_met_the_field_only_in_a_send(db, migrate):
+    App({"due": None}, sent={"book": {"legs": {"start": MORNING}}}).pause(db.saver)
+    store_channels(db, {"legs": PDF}, "2")
+    before = rows(db)
+    options = [*ZONE, "--field", "legs.start", "--except", "__bytes__:legs", "--write"]
+    assert (migrate(db.address, *options)[0], rows(db)) == (2, before)
+
+
 @pytest.mark.parametrize("pattern", ["__bytes__:value[*].artifact", "value[*].artifact"])
 def test_excepted_bytes_are_counted(db, audit, migrate, tools, pattern):
     for run, *options in ([audit, "--history"], [migrate]):

@@ -114,6 +114,11 @@ def test_in_the_audit(signalled, options, number):
     assert done.stdout == ""
 
 
+def test_the_audit_calls_no_object_corrupt(db, signalled):
+    store(db, {MORNING}, "0")  # a set, whose items are unpacked during the search
+    assert_interrupted(signalled("audit", "--json", after=f"Search._extension {UNPACKING}"))
+
+
 @postgres_only
 def test_a_preview_that_prints_as_it_goes_lists_no_row_as_odd(signalled):
     done = signalled("migrate", *WRITE[:-1], "--json", after=PACKING)
