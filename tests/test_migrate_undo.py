@@ -223,7 +223,7 @@ def test_after_a_commit_an_equal_value_passes_for_a_copy(db, migrate, log, undo)
     run(db, lambda _: {"value": MENDED})
     status, text, _ = undo()
     assert (status, facets(state(db)["value"])) == (0, facets(DRIFTED))
-    assert "a copy that the application has stored since" in text
+    assert "taken for a copy that was stored since" in " ".join(text.split())
 
 
 def test_a_value_stored_between_two_attempts_is_no_copy(db, migrate, log, undo, never_committed):
