@@ -79,6 +79,7 @@ def test_also_in_a_write_of_one_item(db, migrate):
 NOT_COUNTED = {
     "a zone that is always at UTC": (IN_UTC, "--zone Africa/Abidjan --field due"),
     "a suspect": (IN_UTC, "--zone Europe/London --field due"),
+    "a suspect text": (IN_UTC.isoformat(), "--zone Europe/London --field due.at"),
     "no --field": (IN_UTC, f"--zone {NEW_YORK}"),
     "an excepted field": (IN_UTC, f"--zone {NEW_YORK} --field due --except due.at"),
     "a naive value": (IN_UTC.replace(tzinfo=None), f"--zone {NEW_YORK} --field due"),

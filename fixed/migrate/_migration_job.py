@@ -102,13 +102,13 @@ class MigrationJob(BatchJob):
         self._guidance.unnamed.subgraphs.add(plan.decoded.setting.callers)
         for found in plan.decoded.found:
             tally.json_wire += found.json_wire
+        if plan.stay_in_utc:
+            self._in_utc.add(row.thread, plan.stay_in_utc)
         for value, outcome, field in plan.told:
             if not isinstance(value, Found):
                 continue
             if type(outcome) is not Counted or outcome is Counted.UNNAMED_UTC:
                 self._guidance.note(row, value, field, outcome, zone)
-            elif outcome is Counted.STAYS_IN_UTC:
-                self._in_utc.add(row.thread)
             elif outcome is Counted.OTHER_KEY:
                 group_for(self._other_keys, str(value.key)).add(row.thread)
             elif outcome is Counted.ORPHAN:

@@ -36,7 +36,6 @@ class Counted(Enum):
     OTHER_KEY = auto()  # named, and stored with another zone than its thread's
     ORPHAN = auto()  # its thread has no zone and no checkpoint
     UNNAMED_UTC = auto()  # in a thread without a zone
-    STAYS_IN_UTC = auto()  # named, in a zone that is never at UTC
 
 
 class UnnamedCopy(NamedTuple):
@@ -61,6 +60,7 @@ class Plan(NamedTuple):
     problems: list[tuple[ValuePath, str]]  # those that could hide a value that matters
     new_data: bytes | None
     told: Sequence[tuple[Found | RawBytes, Outcome, Field]]  # each value that has an outcome
+    stay_in_utc: int  # named values, in a zone that is never at UTC
 
 
 def _pack(content: Any, repacked: set[Ext]) -> bytes:
@@ -111,6 +111,7 @@ def plan(
     outcomes: list[Outcome],
     problems: list[tuple[ValuePath, str]],
     others: Iterable[tuple[Found | RawBytes, Outcome]] = (),
+    stay_in_utc: int = 0,
 ) -> Plan:
     """Make a row's plan and its new bytes. `others` are its texts and raw bytes, which stay."""
     new_data = None
@@ -125,4 +126,4 @@ def plan(
         for value, outcome in chain(zip(decoded.found, outcomes, strict=True), others)
         if outcome is not None
     ]
-    return Plan(decoded, outcomes, problems, new_data, told)
+    return Plan(decoded, outcomes, problems, new_data, told, stay_in_utc)

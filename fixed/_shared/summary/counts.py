@@ -21,9 +21,9 @@ class Group:
     last_thread: str | None = None
     examples: list[str] = field(default_factory=list)
 
-    def add(self, thread: str) -> bool:
-        """Count one, and say whether to show it: the first of each of the first few threads."""
-        self.count += 1
+    def add(self, thread: str, count: int = 1) -> bool:
+        """Count, and say whether to show it: the first of each of the first few threads."""
+        self.count += count
         if thread == self.last_thread:  # threads arrive in order
             return False
         self.threads, self.last_thread = self.threads + 1, thread

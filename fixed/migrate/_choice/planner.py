@@ -76,22 +76,41 @@ class MigrationPlanner:
             for path, problem in unreadable
             if not self._is_orphan and may_lie_in(path, source, setting, copies)
         ]
-        others = self._texts_and_bytes(decoded) if decoded.texts or decoded.raw_bytes else ()
-        return plan(self._thread, decoded, outcomes, problems, others)
+        texts = self._named_texts(decoded) if decoded.texts else []
+        others = self._texts_and_bytes(decoded, texts) if texts or decoded.raw_bytes else ()
+        stay_in_utc = self._count_named_utc(decoded, outcomes, texts)
+        return plan(self._thread, decoded, outcomes, problems, others, stay_in_utc)
 
-    def _texts_and_bytes(self, decoded: Decoded) -> Iterator[tuple[Found | RawBytes, Outcome]]:
+    def _named_texts(self, decoded: Decoded) -> list[Found]:
+        takes, source, dicts = self._selection.takes_text, decoded.row.source, self._thread.dicts
+        return [one for one in decoded.texts if takes(one.path, source, setting_of(one, dicts))]
+
+    def _count_named_utc(
+        self, decoded: Decoded, outcomes: list[Outcome], named_texts: list[Found]
+    ) -> int:
+        """Count the named values that stay in UTC, although their user's clock never is."""
+        zone = self._zone
+        if zone is None or not self._selection.fields:  # only --field says that it is on a clock
+            return 0
+        in_utc = [text for text in named_texts if not is_suspect(text, zone)]
+        for found, outcome in zip(decoded.found, outcomes, strict=True):
+            is_in_utc = outcome is None and found.value.tzinfo and not found.zone_stored
+            if is_in_utc and self._by_value.is_at_a_named_path(decoded.row, found):
+                in_utc.append(found)
+        # Abidjan's clock is at UTC all year, so nothing is amiss there.
+        return len([one for one in in_utc if zone.utcoffset(one.value)])
+
+    def _texts_and_bytes(
+        self, decoded: Decoded, named_texts: list[Found]
+    ) -> Iterator[tuple[Found | RawBytes, Outcome]]:
         if not self._thread.checkpoints:  # no graph can read it
             return
         source, dicts = decoded.row.source, self._thread.dicts
-        for text in decoded.texts:
-            if not self._selection.takes_text(text.path, source, setting_of(text, dicts)):
-                continue
+        for text in named_texts:
             if is_suspect(text, self._zone):
                 yield text, Left(Why.TEXT)
             elif needs_a_zone(text, self._zone):
                 yield text, NotJudged(Unjudged.UTC)
-            elif self._is_on_another_clock(text):
-                yield text, Counted.STAYS_IN_UTC
         for raw in decoded.raw_bytes:
             place = raw.path, source, setting_of(raw, dicts)
             if self._selection.takes_bytes(*place):
@@ -108,7 +127,9 @@ class MigrationPlanner:
         return not selection.fields or selection.excepts(not_named.path, row.source, setting)
 
     def _is_to_be_replaced(self, found: Found) -> bool:
-        return not found.packed and (found.key or "").lower() in self._rules.replaced_keys
+        if found.packed or not self._rules.replaced_keys:
+            return False
+        return (found.key or "").lower() in self._rules.replaced_keys
 
     def _is_candidate(self, found: Found) -> bool:
         if is_suspect(found, self._zone):
@@ -158,19 +179,9 @@ class MigrationPlanner:
         """What there is to say of a value that is no suspect."""
         if needs_a_zone(found, self._zone):
             return self._of_utc_without_a_zone(row, found)
-        if found.zone_stored:
-            return Counted.OTHER_KEY if self._is_named_with_another_key(row, found) else None
-        is_named = found.value.tzinfo and self._by_value.is_at_a_named_path(row, found)
-        return Counted.STAYS_IN_UTC if is_named and self._is_on_another_clock(found) else None
-
-    def _is_named_with_another_key(self, row: Row, found: Found) -> bool:
-        if self._zone is None or found.packed or found.key in (None, self._zone.key):
-            return False
-        return self._by_value.is_at_a_named_path(row, found)
-
-    def _is_on_another_clock(self, in_utc: Found) -> bool:
-        """Only --field says that UTC is a time on a clock, and Abidjan's clock is at UTC."""
-        return bool(self._selection.fields) and fit_of(in_utc.text, self._zone) is not Standing.FITS
+        if self._zone and found.key not in (None, self._zone.key) and not found.packed:
+            return Counted.OTHER_KEY if self._by_value.is_at_a_named_path(row, found) else None
+        return None
 
     def _of_a_named_value(self, found: Found) -> Outcome:
         if found.json_wire:
