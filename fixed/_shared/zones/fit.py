@@ -98,9 +98,14 @@ def is_suspect(found: Found, zone: ZoneInfo | None) -> bool:
     return zone is not None and _is_at_utc_for_a_season(zone, found.value.year)
 
 
+def is_in_plain_utc(no_suspect: Found) -> bool:
+    """Whether it has an offset and no stored zone. Any offset but UTC would make it a suspect."""
+    return no_suspect.value.tzinfo is not None and not no_suspect.zone_stored
+
+
 def needs_a_zone(no_suspect: Found, zone: ZoneInfo | None) -> bool:
     """Whether it is in UTC, where only its thread's zone could tell whether that is a lost zone."""
-    return zone is None and no_suspect.value.tzinfo is not None and not no_suspect.zone_stored
+    return zone is None and is_in_plain_utc(no_suspect)
 
 
 @functools.lru_cache(maxsize=1024)

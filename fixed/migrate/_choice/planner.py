@@ -13,7 +13,7 @@ from ..._shared.request import Request
 from ..._shared.spill import Index, KeySet
 from ..._shared.summary.columns import LeftOut, Unjudged
 from ..._shared.values.search import Found, RawBytes, Stored
-from ..._shared.zones.fit import Standing, fit_of, is_suspect, needs_a_zone
+from ..._shared.zones.fit import Standing, fit_of, is_in_plain_utc, is_suspect, needs_a_zone
 from ...containment import ContainmentError, Policy, recover
 from .._answers import Answers
 from .._decoded import Decoded, Thread
@@ -94,7 +94,7 @@ class MigrationPlanner:
             return 0
         in_utc = [text for text in named_texts if not is_suspect(text, zone)]
         for found, outcome in zip(decoded.found, outcomes, strict=True):
-            is_in_utc = outcome is None and found.value.tzinfo and not found.zone_stored
+            is_in_utc = outcome is None and is_in_plain_utc(found)
             if is_in_utc and self._by_value.is_at_a_named_path(decoded.row, found):
                 in_utc.append(found)
         # Abidjan's clock is at UTC all year, so nothing is amiss there.
