@@ -2,7 +2,7 @@
 
 Checkpoints return a zone-aware datetime with a fixed offset and fold 0
 (https://github.com/langchain-ai/langgraph/issues/8826). Keep `pack(value)` in state and call
-`unpack(payload)` where you use it. This is an application-level measure, not an upstream fix.
+`unpack(payload)` where you use it. This is a workaround, not an upstream fix.
 
 Copy this file as it is: it needs only the standard library (Python 3.10+). MIT licence.
 It builds on XBSTACK's instant + zone + fold workaround:
@@ -38,6 +38,13 @@ def _json_schema(_schema: object, _handler: object) -> dict[str, object]:
     """What a model that fills in a tool's arguments gets to see."""
     return {
         "type": "object",
+        # Ollama's client drops the properties, so this must be enough to fill them in.
+        "description": (
+            "A time in a zone, as an object with three fields: instant (local time with its UTC "
+            "offset), zone (IANA key) and fold (1 for the second of two equal clock times, and "
+            'else 0). Example: {"instant": "2026-03-07T09:00:00-05:00", '
+            '"zone": "America/New_York", "fold": 0}'
+        ),
         "properties": {
             "instant": {
                 "type": "string",
@@ -45,8 +52,7 @@ def _json_schema(_schema: object, _handler: object) -> dict[str, object]:
             },
             "zone": {"type": "string", "description": "IANA key, as in America/New_York"},
             "fold": {
-                "type": "integer",
-                "enum": [0, 1],
+                "type": "integer",  # no enum, because Gemini's client takes only text in one
                 "description": "1 for the second of two equal clock times, and else 0",
             },
         },
@@ -105,7 +111,7 @@ def unpack(payload: Mapping[str, object], *, on_mismatch: Policy = "raise") -> d
         raise ContainmentError(f"payload: {field!r} is missing. Store all that pack() returns.")
     instant, zone, fold = payload["instant"], _zone(payload["zone"], "zone"), payload["fold"]
     if type(fold) is not int or fold not in (0, 1):
-        raise ContainmentError(f"fold: expected the integer 0 or 1, got {_show(fold)}.")
+        fold = _fold_from_float_or_text(fold)
 
     if isinstance(instant, str):
         if "[" in instant:
@@ -222,6 +228,13 @@ _BRACKETS = re.compile(r"(?:\[!?(?P<zone>[^][=!]+)\])?(?P<tags>(?:\[!?[\w-]+=[\w
 def _check_policy(policy: object) -> None:
     if not isinstance(policy, str) or policy not in _POLICIES:
         raise ContainmentError(f"on_mismatch: expected one of {_POLICIES}, got {_show(policy)}.")
+
+
+def _fold_from_float_or_text(fold: object) -> int:
+    """A model may send 1.0 or "1" where its schema asks for an integer."""
+    if isinstance(fold, float | str) and fold in (0.0, 1.0, "0", "1"):
+        return int(fold)
+    raise ContainmentError(f"fold: expected the integer 0 or 1, got {_show(fold)}.")
 
 
 def _too_long(text: str, field: str) -> ContainmentError:
@@ -341,7 +354,16 @@ _KEYS: dict[str, str] = {}  # by their lower case
 @functools.lru_cache(maxsize=1)
 def _list_keys(_search_path: object) -> None:
     """Read the list once for each search path. `localtime` differs from machine to machine."""
-    _KEYS.update({key.lower(): key for key in zoneinfo.available_timezones() - {"localtime"}})
+    try:
+        keys = zoneinfo.available_timezones()
+    except Exception:
+        # `langgraph dev` forbids reading a folder on its event loop, but allows waiting for a
+        # thread. That comes second, as does its import: both can fail once the main thread ends.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor() as pool:
+            keys = pool.submit(zoneinfo.available_timezones).result()
+    _KEYS.update({key.lower(): key for key in keys - {"localtime"}})
 
 
 # No dot and no leading slash, so stored text never chooses a file outside the zone data. The last

@@ -2,10 +2,10 @@
 
     SqliteSaver(connection, serde=ZoneSerializer())
 
-The stock serializer loses both (https://github.com/langchain-ai/langgraph/issues/8826). This is an
-application-level measure, not an upstream fix. It stores the zone key and the fold after the ISO
-text, where the stock serializer ignores them, so it can be added to a running system and taken out
-again. Every other value gets the stock bytes, with whatever the application has patched in.
+The stock serializer loses both (https://github.com/langchain-ai/langgraph/issues/8826). This is a
+workaround, not an upstream fix. It stores the zone key and the fold after the ISO text, where the
+stock serializer ignores them, so it can be added to a running system and taken out again. Every
+other value gets the stock bytes, with whatever the application has patched in.
 
 Copy this file as it is (Python 3.10+, langgraph-checkpoint 2.0.22+). MIT licence.
 """

@@ -198,7 +198,14 @@ def test_pack_refuses_what_unpack_could_not_read(value):
         ({"instant": datetime(2026, 3, 7)}, "naive"),
         ({"instant": 1772892000}, "expected ISO text"),
         ({"fold": True}, "got True"),
-        ({"fold": "0"}, "got '0'"),
+        ({"fold": False}, "got False"),
+        ({"fold": None}, "got None"),
+        ({"fold": 2}, "got 2"),
+        ({"fold": 0.5}, "got 0.5"),
+        ({"fold": 2.0}, "got 2.0"),
+        ({"fold": "2"}, "got '2'"),
+        ({"fold": "1.0"}, "got '1.0'"),
+        ({"fold": ""}, "got ''"),
         ({"fold": 10**5000}, "type int"),
     ],
     ids=lambda case: case if isinstance(case, str) else "",
@@ -206,6 +213,17 @@ def test_pack_refuses_what_unpack_could_not_read(value):
 def test_unpack_names_the_field_and_the_cause(change, says):
     with pytest.raises(ContainmentError, match=f"^{next(iter(change))}: .*{says}"):
         unpack(GOOD | change)
+
+
+@pytest.mark.parametrize(("sent", "fold"), [(0.0, 0), ("0", 0), (1.0, 1), ("1", 1)])
+def test_a_fold_may_be_a_float_or_text(sent, fold):
+    """At this time both folds have the same offset, so the offset cannot decide."""
+    assert facets(unpack(reload(GOOD | {"fold": sent}))) == facets(MORNING.replace(fold=fold))
+
+
+def test_a_missing_fold_is_refused():
+    with pytest.raises(ContainmentError, match="'fold' is missing"):
+        unpack({"instant": GOOD["instant"], "zone": KEY})
 
 
 def test_any_mapping_is_a_payload():
@@ -447,7 +465,7 @@ def test_packed_shows_its_fields_to_a_model_and_still_takes_any_dict():
 
     due = convert_to_openai_tool(remind)["function"]["parameters"]["properties"]["due"]
     assert list(due["properties"]) == due["required"] == ["instant", "zone", "fold"]
-    assert due["properties"]["fold"]["enum"] == [0, 1]
+    assert json.loads(due["description"].partition("Example: ")[2]) == pack(MORNING)
     assert remind.invoke({"due": GOOD}) == str(MORNING)
     assert ModelState(due={"instant": MORNING, "more": 1}).due == {"instant": MORNING, "more": 1}
 
