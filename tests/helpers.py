@@ -164,3 +164,10 @@ def commit_all(folder, branch="main"):
     for command in (f"init -q -b {branch}", "add -A", "commit -qm test"):
         subprocess.run([*git, *command.split()], check=True)
     return f"git+{folder.as_uri()}"
+
+
+def recipe(name):
+    """The manual's example that defines this type or class, as it is printed."""
+    definition = re.compile(rf"(?m)^(class {name}\(|{name} = )")
+    (found,) = filter(definition.search, examples("docs/containment.md"))
+    return found

@@ -6,7 +6,17 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
-from helpers import MORNING, REPEATED, ROOT, examples, facets, how_to_open, python, thread
+from helpers import (
+    HAS_THE_BUG,
+    MORNING,
+    REPEATED,
+    ROOT,
+    examples,
+    facets,
+    how_to_open,
+    python,
+    thread,
+)
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
@@ -31,8 +41,10 @@ def as_if_installed(monkeypatch):
 
 def test_the_manuals_examples_and_its_four_tests_pass(tmp_path):
     (tmp_path / "test_manual.py").write_text("\n".join(examples("docs/containment.md")))
-    done = python("-m", "pytest", "-q", cwd=tmp_path, PYTHONPATH=ROOT / "fixed")
+    done = python("-m", "pytest", "-q", "-s", cwd=tmp_path, PYTHONPATH=ROOT / "fixed")
     assert "4 passed" in done.stdout
+    (guards_message,) = examples("docs/containment.md", "text")
+    assert (guards_message.strip() in done.stdout) == HAS_THE_BUG
 
 
 def test_the_readmes_example_prints_what_it_says(capsys, monkeypatch):
