@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta, tzinfo
 from enum import Enum
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -27,6 +27,7 @@ __all__ = ["ZoneGuard", "ZoneLossError"]
 __version__ = "0.8.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
 
 _logger = logging.getLogger(__name__)
+_Self = TypeVar("_Self", bound="ZoneGuard")  # typing.Self needs Python 3.11
 _Steps = tuple[object, ...]  # the field names, keys and positions that lead to a value
 _KEYS = object()  # the step from a dict to its keys
 _ARRAY = object()  # the step into a numpy array of objects, which comes back as None
@@ -57,7 +58,7 @@ class ZoneGuard(JsonPlusSerializer):
         super().__init__(**options)
         self._blocks: list[_Block] = []  # the copy that strict mode makes shares this list
 
-    def __enter__(self) -> "ZoneGuard":
+    def __enter__(self: _Self) -> _Self:
         self._blocks.append(_Block())
         return self
 
