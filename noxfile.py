@@ -95,7 +95,7 @@ def python310(session: nox.Session) -> None:
 
 @nox.session
 def backends(session: nox.Session) -> None:
-    """Check the manual's table of savers and Stores, with MongoDB and the Agent Server."""
+    """Check the manual against real hosts: savers, Stores, the Agent Server and model clients."""
     session.install(*PINS, *group("backends"))
     session.run("pytest", "-rs", "tests/backends", *session.posargs)
 

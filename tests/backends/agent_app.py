@@ -1,18 +1,10 @@
 """What `langgraph dev` serves. Values cross its API pickled, unless that crossing is the test."""
 
 import base64
-import os
 import pickle
-import sys
-from contextlib import asynccontextmanager
 from typing import Any, TypedDict
 
-import aiosqlite
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
-
-sys.path.append(os.environ["FIXED"])
-from serializer import ZoneSerializer
 
 
 class State(TypedDict, total=False):
@@ -35,10 +27,3 @@ async def step(state, store):
 
 
 graph = StateGraph(State).add_node(step).add_edge(START, "step").compile()
-
-
-@asynccontextmanager
-async def own_saver():
-    serde = ZoneSerializer() if os.environ["SAVER"] == "ZoneSerializer" else None
-    async with aiosqlite.connect("checkpoints.sqlite") as connection:
-        yield AsyncSqliteSaver(connection, serde=serde)

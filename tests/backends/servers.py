@@ -11,7 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, closed_port, eventually
+from helpers import ROOT, closed_port, eventually, recipe
+
+HERE = Path(__file__).parent
+COPIED = ("containment.py", "guard.py", "serializer.py")
 
 
 @contextmanager
@@ -48,26 +51,24 @@ def mongodb(folder):
 
 
 @contextmanager
-def agent_server(folder, saver=""):
-    """`saver` is "stock" or "ZoneSerializer" for a saver of our own, and "" for the server's."""
-    shutil.copy(Path(__file__).with_name("agent_app.py"), folder)
-    settings = {"dependencies": ["."], "graphs": {"app": "./agent_app.py:graph"}}
+def agent_server(folder, app, saver="", **variables):
+    """A plain `langgraph dev` that serves the file `app`, beside a user's copies of our files.
+
+    `saver` names a function of own_savers.py. Without one, the server uses its own saver.
+    """
+    for file in (HERE / app, HERE / "own_savers.py", *(ROOT / "fixed" / one for one in COPIED)):
+        shutil.copy(file, folder)
+    (folder / "self_packing.py").write_text(recipe("SelfPacking"))
+    (folder / "combined_guard.py").write_text(recipe("Guard"))
+    settings = {"dependencies": ["."], "graphs": {"app": f"./{app}:graph"}}
     if saver:
-        settings["checkpointer"] = {"path": "./agent_app.py:own_saver"}
+        settings["checkpointer"] = {"path": f"./own_savers.py:{saver}"}
     (folder / "langgraph.json").write_text(json.dumps(settings))
     # None of the caller's variables, so no key reaches it and it reports to nobody.
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "FIXED": str(ROOT / "fixed")}
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANGSMITH_TRACING": "false"}
     env |= {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
-    env |= {"LANGSMITH_TRACING": "false", "SAVER": saver}
     port = closed_port()
-    options = [
-        "--no-browser",
-        "--no-reload",
-        "--allow-blocking",
-        "--host=127.0.0.1",
-        f"--port={port}",
-    ]
-    with listening(
-        [Path(sys.executable).with_name("langgraph"), "dev", *options], port, folder, env
-    ):
+    program = Path(sys.executable).with_name("langgraph")
+    command = [program, "dev", "--no-browser", "--host=127.0.0.1", f"--port={port}"]
+    with listening(command, port, folder, env | variables):
         yield f"http://127.0.0.1:{port}"

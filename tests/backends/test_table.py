@@ -74,7 +74,7 @@ def mongo(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def agent(tmp_path_factory):
-    with agent_server(tmp_path_factory.mktemp("agent")) as address:
+    with agent_server(tmp_path_factory.mktemp("agent"), "agent_app.py") as address:
         yield address
 
 
@@ -142,9 +142,9 @@ def open_agents_store(request, stack):
 
 def open_agent_with_own_saver(request, stack):
     folders, carriers = request.getfixturevalue("tmp_path"), []
-    for saver in ("stock", "ZoneSerializer"):
+    for saver in ("stock", "with_zone_serializer"):
         (folders / saver).mkdir()
-        address = stack.enter_context(agent_server(folders / saver, saver))
+        address = stack.enter_context(agent_server(folders / saver, "agent_app.py", saver))
         carriers.append(partial(through_agent, address, ["keep", "show"]))
     return BackEnd(*carriers, str(folders / "stock/checkpoints.sqlite"))
 
