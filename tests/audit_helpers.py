@@ -158,11 +158,11 @@ def store(db, value, name="1"):
     return graph
 
 
-def store_channels(db, values, name="1"):
+def store_channels(db, values, name="1", namespace=""):
     """One checkpoint, with a channel for each of these values."""
     versions = dict.fromkeys(values, "1")
     checkpoint = empty_checkpoint() | {"channel_values": values, "channel_versions": versions}
-    config = {"configurable": {"thread_id": name, "checkpoint_ns": ""}}
+    config = {"configurable": {"thread_id": name, "checkpoint_ns": namespace}}
     db.saver.put(config, checkpoint, {}, versions)
 
 

@@ -28,6 +28,9 @@ CHANCES = {
     "a write is pending": 0.5,
     "two threads share a text": 0.25,
     "a forgotten field fits": 0.5,
+    "an item of a DeltaChannel has a sibling": 0.3,
+    "a subgraph shares a field's name": 0.4,
+    "a dict has ids": 0.3,
 }
 
 
@@ -42,6 +45,8 @@ class Fleet:
         self.rng, self.saver, self.is_twin = random.Random(seed), saver, is_twin
         self.serde = ZoneSerializer() if is_twin else JsonPlusSerializer()
         self.traits = {one for one, chance in CHANCES.items() if self.rng.random() < chance}
+        if "an item of a DeltaChannel has a sibling" in self.traits:
+            self.traits.discard("history gets pruned")  # which holds that channel's state
         self.zones, self.apps, self.texts, self.bookings = {}, {}, {}, {}
         self.records = {}  # by thread and text: what a time on the user's clock has to keep
         self.seconds = iter(self.rng.sample(range(36_000), 999))  # so that no two texts are equal
@@ -129,6 +134,12 @@ class Fleet:
         if "a forgotten field fits" in self.traits:
             state["times"] = [fitting := self.start(zone)]
             self.records[name, fitting.isoformat()] = "keep_wall"
+        if "an item of a DeltaChannel has a sibling" in self.traits:
+            state["days"] = {"at": degraded(self.start(zone)), "flight": {"at": self.time(name)}}
+        if "a subgraph shares a field's name" in self.traits:
+            passed["invoice"] = self.time(name)
+        if "a dict has ids" in self.traits:
+            state["bookings"] = {f"id-{name}-{n}": {"at": self.time(name)} for n in range(6)}
         self.set_due(name, self.bookings[name], self.serde)
         self.add(name, zone, app)
 

@@ -265,7 +265,8 @@ def test_it_reads_what_old_releases_wrote(kind, version, saver, request, tmp_pat
         with SqliteSaver.from_conn_string(str(address)) as today:
             value = today.get_tuple(thread()).checkpoint["channel_values"]["value"]
         assert (value is None) == (version == "1.0.1")
-    status = migrate(address, "--zone", NEW_YORK.key, "--field", "value", "--write")[0]
+    fields = ["--field", "value", "--field", "second:value"]
+    status = migrate(address, "--zone", NEW_YORK.key, *fields, "--write")[0]
     assert status == audit(address, "--history")[0] == (1 if version == "1.0.1" else 0)
 
 

@@ -76,6 +76,20 @@ def test_also_in_a_write_of_one_item(db, migrate):
     assert re.findall(COUNTED, text) == [("1", "1")]
 
 
+@pytest.mark.parametrize(
+    ("app", "field"),
+    [
+        (App({"days": {"at": IN_UTC, "taxi": {"at": None}}}), "days[*].taxi.at"),
+        (App({"trips": [{"at": None, "made": IN_UTC}]}, {"trips": {"at": IN_UTC}}), "trips[*].at"),
+    ],
+    ids=["with only the last name", "with a sibling's text"],
+)
+def test_but_not_in_a_write_that_the_migration_would_not_call_named(db, migrate, app, field):
+    app.pause(db.saver)
+    status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--field", field)
+    assert (status, re.findall(COUNTED, text)) == (0, [])
+
+
 NOT_COUNTED = {
     "a zone that is always at UTC": (IN_UTC, "--zone Africa/Abidjan --field due"),
     "a suspect": (IN_UTC, "--zone Europe/London --field due"),

@@ -1,4 +1,4 @@
-"""Leaving out bytes leaves out only bytes, and no --except may swallow a --field."""
+"""Leaving out bytes leaves out only bytes."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ from helpers import MORNING as ZONED
 from helpers import NEW_YORK, commands_in, facets, ready_exceptions, table_in, thread
 from langchain_core.messages import ToolMessage
 from langgraph.func import entrypoint, task
-from paused_app import App, all_facets, offered
+from paused_app import App, all_facets
 from test_wrapped_bytes import Wrapping, only_large
 
 from fixed.serializer import ZoneSerializer
@@ -168,25 +168,6 @@ def test_bytes_that_only_another_thread_has_bring_no_warning(db, audit, migrate)
         assert run(db.address, *options)[::2] == (1, "")
 
 
-@pytest.mark.parametrize(
-    ("field", "exception"),
-    [
-        ("value[*].artifact.start", "value[*].artifact"),
-        ("value[1].artifact.start", "value[*].artifact.start"),
-        ("value", "value"),
-    ],
-)
-def test_a_field_inside_an_exception_is_refused(db, audit, migrate, tools, field, exception):
-    store_channels(db, {"due": MORNING}, "0")
-    before = rows(db)
-    options = [*ZONE, "--field", "due", "--field", field, "--except", exception]
-    for run, *write in ([audit], [migrate], [migrate, "--write"]):
-        status, text, error = run(db.address, *options, *write)
-        assert (status, rows(db)) == (2, before)
-        assert f"--field {field!r} lies wholly inside --except {exception!r}" in error
-        assert "No suspect" not in text
-
-
 @pytest.mark.parametrize("exception", ["__typo__", "__error__", "__bytes__:value[*].artifact"])
 def test_a_write_whose_exceptions_choose_no_field_is_refused(db, migrate, tools, exception):
     before = rows(db)
@@ -209,15 +190,6 @@ def test_a_pattern_for_bytes_is_no_field(db, audit, migrate, tools):
         status, _, error = run(db.address, *ZONE, "--field", "__bytes__:value[*].artifact")
         assert status == 2
         assert "Give it to --except" in error
-
-
-@sqlite_only
-def test_a_value_in_doubt_is_offered_no_exception_that_would_be_refused(db, migrate):
-    App({"due": MORNING}, passed={"when": MORNING}).pause(db.saver)
-    App({"due": None}, passed={"when": {"at": MORNING}}).pause(db.saver, "2")
-    text = migrate(db.address, *ZONE, "--field", "due", "--field", "sub:when.at")[1]
-    assert "sub:when" in offered(text, "--field")
-    assert "sub:when" not in offered(text, "--except")
 
 
 @sqlite_only

@@ -101,17 +101,18 @@ def test_a_preview_that_asks_exits_1_and_prints_itself(db, migrate):
 
 
 OVERLAPS = {
-    "a position": (App({"legs": [{"at": FITS}, {"at": LATER}]}), "legs[1].at"),
-    "a subgraph's": (App({"due": FITS}, passed={"due": LATER}), "sub:due"),
-    "one of many ids": (App({"legs": {f"id{n}": FITS for n in range(30)}}), "legs.id7"),
-    "a container": (App({"legs": [FITS, {"at": LATER}]}), "legs[*].at"),
+    "a position": (App({"legs": [{"at": FITS}, {"at": LATER}]}), "legs[1].at", "legs[*].at"),
+    "a subgraph's": (App({"due": FITS}, passed={"due": LATER}), "sub:due", "due"),
+    "one of many ids": (App({"legs": {f"id{n}": FITS for n in range(30)}}), "legs.id7", "legs[*]"),
+    "a container": (App({"legs": [FITS, {"at": LATER}]}), "legs[*].at", "legs[*]"),
 }
 
 
-@pytest.mark.parametrize(("app", "field"), OVERLAPS.values(), ids=OVERLAPS)
-def test_it_fails_on_the_backup(db, migrate, log, on_the_backup, app, field):
+@pytest.mark.parametrize(("app", "field", "rest"), OVERLAPS.values(), ids=OVERLAPS)
+def test_it_fails_on_the_backup(db, migrate, log, on_the_backup, app, field, rest):
     app.pause(db.saver)
-    status, text, _ = migrate(db.address, *ZONE, "--field", field, "--write", "--log", log)
+    options = [*ZONE, "--field", field, "--except", rest]
+    status, text, _ = migrate(db.address, *options, "--write", "--log", log)
     assert status == 0
     assert migrate(db.address, *printed_test(text))[0] == 0
     assert on_the_backup(printed_test(text)) == 1
@@ -137,27 +138,6 @@ def test_a_forgotten_field_fails_it_however_many_there_are(db, migrate, monkeypa
     assert migrate(db.address, *printed_test(text))[0] == 1
 
 
-PARTLY_NAMED = {
-    "a position": (App({"legs": [{"at": A}, {"at": FITS}]}), "legs[1].at", "legs[*].at"),
-    "a prefix": (App({"when": A}, passed={"when": FITS}), "sub:when", "when"),
-    "an inner graph": (
-        App({"due": None}, passed={"when": A}, passed_on={"when": FITS}),
-        "inner:when",
-        "sub:when",
-    ),
-    "an item": (App({"legs": [A, {"at": FITS}]}), "legs[*].at", "legs[*]"),
-}
-
-
-@pytest.mark.parametrize(("app", "field", "rest"), PARTLY_NAMED.values(), ids=PARTLY_NAMED)
-def test_the_rest_of_a_partly_named_field_is_only_mentioned(db, migrate, app, field, rest):
-    app.pause(db.saver)
-    written = migrate(db.address, *ZONE, "--field", field, "--write")[1]
-    status, text, _ = migrate(db.address, *printed_test(written))
-    assert (status, asked_about(text)) == (0, [])
-    assert f"  {rest}  may have drifted" in text.partition("only a part")[2]
-
-
 @pytest.mark.parametrize(
     ("threads", "field", "other"),
     [
@@ -181,15 +161,12 @@ def test_a_field_that_only_resembles_a_named_one_is_asked_about(db, migrate, thr
     assert migrate(db.address, *test, "--except", other)[0] == 0
 
 
-def test_no_question_invites_an_answer_that_would_swallow_another(db, migrate):
+def test_a_field_whose_answer_would_take_a_listed_value_along_is_asked_about_after_it(db, migrate):
     App({"due": A, "when": B}, passed={"when": A}).pause(db.saver)
     text = migrate(db.address, *ZONE, "--field", "due")[1]
     assert (offered(text, "--field"), asked_about(text)) == (["--field", "sub:when"], [])
-    App({"due": FITS, "when": B}, passed={"when": A}).pause(db.saver, "2")
-    text = migrate(db.address, *ZONE, "--field", "due", "--thread", "2")[1]
-    warning = "It includes sub:when. To change only sub:when, leave when unanswered."
-    assert f"    when  may have drifted\n        {warning}\n" in text
-    assert "    sub:when  may have drifted\n" in text
+    text = migrate(db.address, *ZONE, "--field", "due", "--field", "sub:when")[1]
+    assert asked_about(text) == ["when"]
 
 
 @pytest.mark.parametrize("given", [[], ["--except", "book:__pregel_tasks.arg.when"]], ids=str)

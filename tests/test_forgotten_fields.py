@@ -167,6 +167,14 @@ def test_a_copy_of_utc_in_a_thread_without_a_zone_adds_no_question(db, asked, tm
     assert asked("--zones", table, "--field", "due", "--except", "when") == []
 
 
+def test_and_is_not_counted_as_a_suspect(db, migrate, tmp_path):
+    in_utc = LATER.astimezone(UTC)
+    App({"due": FITS}).pause(db.saver)
+    App({"when": in_utc}, sent={"book": {"at": in_utc}}).pause(db.saver, "unlisted")
+    (table := Path(tmp_path, "zones.csv")).write_text(f"thread_id,zone\n1,{NEW_YORK}")
+    assert list(table_in(migrate(db.address, "--zones", table, "--field", "due")[1])) == ["due"]
+
+
 def bookings(*ids, days=0):
     return {one: {"at": FITS + timedelta(days), "made": LATER + timedelta(days)} for one in ids}
 
@@ -219,12 +227,10 @@ def test_ids_are_asked_about_one_by_one_once_a_pattern_tells_them_apart(db, aske
     assert asked(*ZONE, "--field=legs[*].at", "--field=legs.out.made") == ["legs.back.made"]
 
 
-def test_a_subgraphs_pattern_tells_how_to_take_the_callers_field_too(db, migrate, asked):
+def test_the_callers_field_is_asked_about_beside_a_subgraphs_pattern(db, asked):
     (app := App({"when": LATER}, passed={"when": FITS})).pause(db.saver)
-    assert asked(*ZONE, "--field", "sub:when") == []
-    text = migrate(db.address, *ZONE, "--field", "sub:when")[1]
-    assert "  when  fits its zone today. --field when takes both this and sub:when\n" in text
-    assert asked(*ZONE, "--field", "when") == []
+    assert asked(*ZONE, "--field", "sub:when") == ["when"]
+    assert asked(*ZONE, "--field", "sub:when", "--field", "when") == []
     got = all_facets(app.resume(db.saver))
     assert got == {"when": ZONED, "sub.when": facets(FITS.astimezone(NEW_YORK))}
 

@@ -57,7 +57,6 @@ DECIDED = {
     "copies in an interrupt": (App(BOTH, asked={"when": A, "due": B}), DUE, "asked.0.when"),
     "a bare copy in an interrupt": (App(BOTH, asked=A), DUE, "asked.0"),
     "a copy in an answer": (App(BOTH, answered={"at": A}), DUE, "answered.at"),
-    "new, fitting and well named": (App(BOTH, sent={"book": {"due": FITS}}), DUE, "book.due"),
     "new, under other names": (App(BOTH, sent={"book": {"booked": C}}), DUE, ""),
     "an equal text elsewhere in the state": (App(EQUAL), DUE, ""),
     "a write to another channel": (App(BOTH, write={"invoice": {"due": A}}), DUE, ""),
@@ -96,9 +95,9 @@ DECIDED = {
         "trips.0.pickup.at trips.1.x",
     ),
     "a write with the pattern's names": (
-        App(TRIPS, write={"trips": {"pickup": {"at": C}, "at": D, "booked": FITS}}),
+        App(TRIPS, write={"trips": {"pickup": {"at": C}, "booked": FITS}}),
         PICKUP,
-        "trips.0.pickup.at trips.1.pickup.at trips.1.at",
+        "trips.0.pickup.at trips.1.pickup.at",
     ),
     "a write of a sibling's text": (
         App(TRIPS, write={"trips": {"at": B}}),
@@ -106,9 +105,9 @@ DECIDED = {
         "trips.0.pickup.at",
     ),
     "a write of a text that is at both": (
-        App(TRIPS | {"due": A}, write={"trips": {"at": A, "booked": A}}),
+        App(TRIPS | {"due": A}, write={"trips": {"pickup": {"at": A}}}),
         PICKUP,
-        "trips.0.pickup.at trips.1.at",
+        "trips.0.pickup.at trips.1.pickup.at",
     ),
     "an Overwrite": (
         App(TRIPS, write={"trips": Overwrite([trip(C, D)])}),
@@ -208,6 +207,21 @@ IN_DOUBT = {
         PICKUP,
         *("", "trips.0.pickup.at", "trips.1.flight.at"),
     ),
+    "a write with only the last name": (
+        App(TRIPS, write={"trips": {"pickup": {"at": C}, "at": D}}),
+        PICKUP,
+        *("trips.0.pickup.at trips.1.pickup.at", "", "trips.1.at"),
+    ),
+    "the same, with a text that is at both": (
+        App(TRIPS | {"due": A}, write={"trips": {"at": A}}),
+        PICKUP,
+        *("", "trips.0.pickup.at", "trips.1.at"),
+    ),
+    "an item's own field in a DeltaChannel": (
+        App({"days": {"at": A, "taxi": {"at": B}}}),
+        TAXI,
+        *("days.0.taxi.at", "", "days.0.at"),
+    ),
     "a reducer's envelope": (
         App(TRIPS, write={"trips": {"item": {"pickup": {"at": C}}}}),
         PICKUP,
@@ -302,6 +316,41 @@ IN_DOUBT = {
         App(BOTH, sent={"book": {"due": C}}),
         DUE,
         *("appointment.due", "", "book.due"),
+    ),
+    "new, well named and fitting, in a Send": (
+        App(BOTH, sent={"book": {"due": FITS}}),
+        DUE,
+        *("appointment.due", "", "book.due"),
+    ),
+    "the same in an interrupt": (
+        App(BOTH, asked={"due": FITS}),
+        DUE,
+        *("appointment.due", "", "asked.0.due"),
+    ),
+    "the same in an answer, with all of the pattern's names": (
+        App(BOTH, answered={"appointment": {"due": FITS}}),
+        DUE,
+        *("appointment.due", "", "answered.appointment.due"),
+    ),
+    "a pending item beside a wider exception": (
+        App({"trips": [{"at": A}, {"at": B}]}, write={"trips": {"at": C}}),
+        "--field trips[1].at --except trips[*].at",
+        *("trips.1.at", "", "trips.2.at"),
+    ),
+    "the same in a list": (
+        App({"trips": [{"at": A}, {"at": B}]}, write={"trips": [{"at": C}]}),
+        "--field trips[1].at --except trips[*].at",
+        *("trips.1.at", "", "trips.2.at"),
+    ),
+    "a bare write beside a wider exception": (
+        App(TRIPS, write={"trips": C}),
+        f"{PICKUP} --except trips",
+        *("trips.0.pickup.at", "", "trips.1"),
+    ),
+    "an envelope beside a wider exception": (
+        App({"bookings": {"at": A}}, write={"bookings": {"new": {"at": C}}}),
+        "--field bookings.at --except bookings",
+        *("bookings.at", "", "bookings.new.at"),
     ),
     "new, with only the last name": (
         App(BOTH, sent={"bill": {"invoice": {"due": FITS}}}),
@@ -425,6 +474,22 @@ def test_a_tasks_result_is_a_copy_too(db, migrate):
     db.saver.serde = ZoneSerializer()
     due, other = main.invoke(Command(resume="yes"), thread())
     assert (facets(due), facets(other)) == (facets(A.replace(tzinfo=NEW_YORK)), facets(B))
+
+
+@pytest.mark.parametrize("answer", ["--field", "--except"])
+def test_a_similar_name_in_a_tasks_result_is_listed(db, migrate, answer):
+    @entrypoint(checkpointer=db.saver)
+    def main(_):
+        result = task(lambda: {"due": FITS})().result()
+        return interrupt("?") and result
+
+    main.invoke({"due": A}, thread())
+    status, text, _ = migrate(db.address, *MEND, "--field", "due")
+    assert (status, offered(text, answer)) == (1, [answer, "__return__.due"])
+    assert migrate(db.address, *MEND, "--field", "due", *offered(text, answer))[0] == 0
+    db.saver.serde = ZoneSerializer()
+    result = main.invoke(Command(resume="yes"), thread())["due"]
+    assert facets(result) == facets(FITS.astimezone(NEW_YORK) if answer == "--field" else FITS)
 
 
 def test_a_copy_that_cannot_be_rewritten_holds_nothing_back(db, migrate):

@@ -1,8 +1,11 @@
 """Each printed command can succeed, and a summary that exits 1 ends with a way on."""
 
+import os
 import re
 import shlex
 import signal
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -10,7 +13,7 @@ import pytest
 from audit_helpers import MORNING, rows, sqlite_only, store, store_channels
 from helpers import MORNING as ZONED
 from helpers import NEW_YORK, ROOT, commands_in, python, thread
-from paused_app import App
+from paused_app import App, offered
 from test_migrate_choice import A
 
 from fixed.audit import cli as audit_cli
@@ -69,7 +72,7 @@ def test_or_belongs_to_a_finished_subgraph(db, migrate, audit):
 def test_or_was_named_by_its_position(db, migrate, audit):
     store(db, TEXT)
     store_channels(db, {"legs": [{"at": IN_TOKYO}, {"at": MORNING}]}, "2")
-    fields = ["--field", "value", "--field", "legs[1].at"]
+    fields = ["--field", "value", "--field", "legs[1].at", "--except", "legs[*].at"]
     test = printed_audit(migrate(db.address, *ZONE, *fields, "--write")[1])
     replace_inside_a_node(db, ZONED)
     assert audit(db.address, *test)[::2] == (0, "")
@@ -77,11 +80,37 @@ def test_or_was_named_by_its_position(db, migrate, audit):
     assert audit(db.address, *test)[0] == 1
 
 
-@sqlite_only
-def test_no_other_position_is_excepted_that_holds_a_named_field(db, migrate, audit):
-    store_channels(db, {"legs": [{"at": TEXT, "made": MORNING}, {"at": MORNING}]})
-    text = migrate(db.address, *ZONE, "--field", "legs[1]", "--field", "legs[0].at", "--write")[1]
-    assert audit(db.address, *printed_audit(text))[0] == 1
+@pytest.mark.parametrize("answer", ["--field", "--except"])
+def test_a_preview_prints_no_write_while_a_value_is_in_doubt(db, migrate, answer):
+    App({"due": MORNING}, sent={"book": {"due": MORNING.replace(day=1)}}).pause(db.saver)
+    status, text, _ = migrate(db.address, *ZONE, "--field", "due")
+    (preview,) = map(shlex.split, commands_in(text))
+    assert (status, preview[2:]) == (1, [*ZONE, "--field", "due"])
+    (write,) = commands_in(migrate(db.address, *preview[2:], *offered(text, answer))[1])
+    assert "--write" in write
+
+
+@pytest.mark.parametrize(
+    ("output", "options"), [("a pipe", []), ("a pipe", ["--json"]), ("/dev/full", [])], ids=str
+)
+def test_a_write_whose_output_is_cut_off_is_not_called_incomplete(db, migrate, output, options):
+    store(db, MORNING)
+    preview = [db.address, *ZONE, "--field", "value"]
+    if output == "a pipe":
+        reading, output = os.pipe()
+        os.close(reading)
+    with open(output, "w") as stdout:
+        done = subprocess.run(
+            [sys.executable, "-m", "fixed.migrate", *preview, *options, "--write"],
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert done.returncode == 2
+    assert "incomplete" not in done.stderr
+    assert re.search("cut off.*same command without --write.*changes.jsonl", done.stderr)
+    assert migrate(*preview)[0] == 0
 
 
 @sqlite_only

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from audit_helpers import prune
 from generated_fleet import CHANCES, LIMA, LONDON, Fleet
-from helpers import asked_about, facets, ready_exceptions
+from helpers import asked_about, facets, ready_exceptions, table_in
 from langgraph.checkpoint.memory import InMemorySaver
 from paused_app import offered
 from test_answers_file import run_the_recipe
@@ -20,7 +20,7 @@ from test_answers_file import run_the_recipe
 SEEDS = range(int(os.environ.get("SEEDS", 24)))
 # Of the patterns that a summary prints
 ON_THE_USERS_CLOCK = re.compile(
-    r"invoice|times\[\*\]|sub:when|book:.*\.(due|copy|later)|__resume__.*\.slot"
+    r"invoice|times\[\*\]|bookings.*|sub:when|book:.*\.(due|copy|later)|__resume__.*\.slot"
 )
 
 
@@ -67,7 +67,7 @@ class User:
 
     def answers(self, command, text):
         words, names = ready_exceptions(text), offered(text, "--field")[1::2]
-        names += [one for one in asked_about(text) if f"leave {one} unanswered" not in text]
+        names += asked_about(text)
         if "An answer for each value" in text and not (names and self.writes_first):
             words += self.policy_options(command, text)
         for name in names:
@@ -118,6 +118,13 @@ def test_pasting_ends_with_the_twins_times(db, audit, migrate, tmp_path, monkeyp
         command += ["--field", field]
     if "a write is pending" in fleet.traits:
         command += ["--field", "trips[*].start"]
+    if "an item of a DeltaChannel has a sibling" in fleet.traits:
+        command += ["--field", "days[*].flight.at"]
+    if "a subgraph shares a field's name" in fleet.traits:
+        command += ["--field", "sub:invoice"]
+    if "a dict has ids" in fleet.traits:
+        one_thread = table_in(migrate(*command[1:4], "--thread", "0")[1])
+        command += [f"--field={row}" for row in one_thread if row.startswith("bookings")]
     if "moved" in fleet.zones:
         command += ["--replace-zone", LIMA.key]
     test = User(seed, fleet, db, audit, migrate).follow(command)

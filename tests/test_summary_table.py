@@ -130,8 +130,10 @@ def test_the_last_of_them_is_shown_if_it_is_named_and_told_of_if_it_has_drifted(
     assert asked_about(text)[0] == "forgotten"
     assert "    forgotten  may have drifted" in text
     done = shlex.split(commands_in(text)[-1])[1:]
-    assert migrate(*done)[0] == 1
-    assert migrate(*done, "--except", "forgotten")[0] == 1  # the others fit, and are asked about
+    status, text, _ = migrate(*done)
+    assert (status, asked_about(text)[0]) == (1, "forgotten")
+    status, text, _ = migrate(*done, "--except", "forgotten")
+    assert (status, asked_about(text)[0]) == (1, "field0")  # the others fit, and come next
 
 
 @sqlite_only

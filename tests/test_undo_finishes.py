@@ -235,7 +235,7 @@ def test_an_interrupt_is_restored_if_another_row_shows_the_commit(db, migrate, l
         {"value": TRIP}, thread()
     )
     before = rows(db)
-    assert migrate(db.address, *TO_ROME, "--log", log)[0] == 0
+    assert migrate(db.address, *TO_ROME, "--field", "__interrupt__", "--log", log)[0] == 0
     killed_after_the_commit(log)
     assert (undo(), rows(db)) == ((0, set()), before)
 

@@ -29,7 +29,7 @@ from zoneinfo import ZoneInfo
 from ..containment import ContainmentError, __version__
 from . import signals
 from .fields.selection import Selection
-from .layout import OLD_SENDS_KEY
+from .layout import OLD_SENDS_KEY, callers_in
 from .storage.database import Blob, CommandError, FileChanged, Session
 from .summary import caveats
 from .summary.counts import Tally
@@ -140,9 +140,12 @@ def _check_ids_match(table: ZoneTable, database: Session) -> None:
         )
 
 
-def read_channel_names(selection: Selection, database: Session, blobs: Generator[Blob]) -> None:
-    """Before any value is chosen, let the user's own channels win where a pattern can mean two
-    things: a name with a colon over a node's prefix, and `pending_sends` over the old Sends."""
+def resolve_patterns(selection: Selection, database: Session, blobs: Generator[Blob]) -> None:
+    """Before any value is chosen, look up what the meaning of a pattern depends on.
+
+    The user's own channel wins over a node's prefix if its name has a colon, and over the old Sends
+    if it is called `pending_sends`. Of two subgraphs, the one that runs inside is the narrower.
+    """
     if selection.has_prefixes:
         query = "SELECT DISTINCT channel FROM {writes} WHERE channel LIKE {mark}"
         for (channel,) in database.rows(query, ["%:%"]):
@@ -151,6 +154,9 @@ def read_channel_names(selection: Selection, database: Session, blobs: Generator
         with closing(blobs):
             if not any(is_of_channel(blob, OLD_SENDS_KEY) for blob in blobs):
                 selection.take_pending_sends_for_sends()
+    if selection.depends_on_nesting:
+        query = "SELECT DISTINCT checkpoint_ns FROM checkpoints WHERE checkpoint_ns LIKE {mark}"
+        selection.meet_subgraphs(callers_in(one) for (one,) in database.rows(query, ["%|%"]))
 
 
 def warn_of_idle_exceptions(selection: Selection, tally: Tally) -> None:
@@ -189,6 +195,8 @@ class JobRunner(Generic[S]):
                 return self._run(stack)
         except KeyboardInterrupt:
             cause = f"interrupted, so the {self.name} is incomplete"
+        except BrokenPipeError as error:
+            cause = self._cut_off(error)
         except (CommandError, ContainmentError) as error:
             cause = str(error)
         except Exception as error:  # exit status 1 would say "suspects found"
@@ -196,6 +204,13 @@ class JobRunner(Generic[S]):
         if self._job and (log := self._job.tally.new_log):
             cause += f". Its changes are in the log {log}, which --undo takes back"
         return _complain(cause)
+
+    def _cut_off(self, error: OSError) -> str:
+        """A write may be complete although its output is not."""
+        cause = f"the output was cut off ({error.strerror})"
+        if not self.writes:
+            return cause
+        return f"{cause}. To see whether you are done, run the same command without --write"
 
     def _run(self, stack: ExitStack) -> int:
         args = self.args
@@ -213,8 +228,12 @@ class JobRunner(Generic[S]):
         tally = job.tally
         if failure and not tally.checkpoints.count:  # there is nothing to sum up
             raise CommandError(failure)
-        print(job.summary(complete=not failure), file=sys.stderr if args.json else sys.stdout)
-        sys.stdout.flush()
+        summary = job.summary(complete=not failure)
+        try:
+            print(summary, file=sys.stderr if args.json else sys.stdout)
+            sys.stdout.flush()
+        except OSError as error:
+            raise CommandError(failure or self._cut_off(error)) from None
         if failure:
             return _complain(failure)
         if tally.cannot_judge:

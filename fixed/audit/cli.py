@@ -58,7 +58,7 @@ class _Audit:
         self.tally = Report(Request(Selection(args.field, args.excepted), zone, table), args.json)
 
     def work(self, database: Database, threads: list[str]) -> list[str]:
-        command.read_channel_names(self.tally.selection, database, _every_blob(database))
+        command.resolve_patterns(self.tally.selection, database, _every_blob(database))
         missing = [thread for thread in threads if not self._read(database, thread)]
         if not threads:
             self._read(database, None)

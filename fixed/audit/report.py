@@ -123,7 +123,7 @@ class Report(Tally):
         elif self.selection.takes(*place):
             self._suspect(checkpoint, source, value)
         else:
-            column = LeftOut.EXCEPTED if self.selection.excepts(*place) else LeftOut.UNNAMED
+            column = LeftOut.EXCEPTED if self.selection.calls_excepted(*place) else LeftOut.UNNAMED
             self._count(checkpoint, source, value, column)
 
     def _unjudged(

@@ -4,7 +4,6 @@ import argparse
 from functools import partial
 
 from .._shared import command
-from .._shared.fields.selection import Selection
 from .._shared.storage.database import Session
 from .._shared.storage.sqlite import SQLiteSession
 from .._shared.summary.counts import Tally
@@ -31,9 +30,9 @@ def _checkpoints(database: Session, threads: list[str]) -> int:
 
 
 class BatchJob:
-    def __init__(self, commands: NextCommands, verb: Verb, selection: Selection) -> None:
+    def __init__(self, commands: NextCommands, verb: Verb) -> None:
         self._commands, self._args = commands, commands.args
-        self._summary = Summary(verb, selection, self._args.write, self._args.json)
+        self._summary = Summary(verb, self._args.write, self._args.json)
         self._not_written: list[str] = []
 
     @property

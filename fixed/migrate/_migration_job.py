@@ -45,7 +45,7 @@ def _every_blob(rows: Rows) -> Generator[Blob]:
 
 class MigrationJob(BatchJob):
     def __init__(self, commands: NextCommands, request: Request, answers: Answers) -> None:
-        super().__init__(commands, CHANGE, request.selection)
+        super().__init__(commands, CHANGE)
         self._request, self._selection = request, request.selection
         replaced = frozenset(key.strip().lower() for key in self._args.replace_zone)
         self._rules = Rules(request, answers, replaced)
@@ -59,7 +59,7 @@ class MigrationJob(BatchJob):
     def work(self, database: Session, threads: list[str]) -> list[str]:
         warn_of_unknown_zones(self._args.replace_zone)
         rows = rows_of(database, self._args)
-        command.read_channel_names(self._selection, database, _every_blob(rows))
+        command.resolve_patterns(self._selection, database, _every_blob(rows))
         self._check_the_patterns(rows, threads)
         if self._summary.write:
             self._log = LogWriter(self._args.log, rows.identity)
@@ -99,7 +99,7 @@ class MigrationJob(BatchJob):
         row, tally = plan.decoded.row, self.tally
         zone = self._zone_for(row.thread)
         self._summary.add(plan, zone)
-        self._guidance.unnamed.subgraphs.add(plan.decoded.setting.callers)
+        self._guidance.unnamed.nesting.subgraphs.add(plan.decoded.setting.callers)
         for found in plan.decoded.found:
             tally.json_wire += found.json_wire
         if plan.stay_in_utc:
@@ -108,7 +108,7 @@ class MigrationJob(BatchJob):
             if not isinstance(value, Found):
                 continue
             if type(outcome) is not Counted or outcome is Counted.UNNAMED_UTC:
-                self._guidance.note(row, value, field, outcome, zone)
+                self._guidance.note(row.thread, value, field, outcome, zone)
             elif outcome is Counted.OTHER_KEY:
                 group_for(self._other_keys, str(value.key)).add(row.thread)
             elif outcome is Counted.ORPHAN:

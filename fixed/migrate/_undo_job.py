@@ -25,8 +25,7 @@ from ._summary.text import RESTORE
 
 class UndoJob(BatchJob):
     def __init__(self, commands: NextCommands, reader: LogReader) -> None:
-        self._selection = Selection([], [])
-        super().__init__(commands, RESTORE, self._selection)
+        super().__init__(commands, RESTORE)
         self._reader = reader
         self._met_a_logged_thread = False
 
@@ -86,7 +85,7 @@ class UndoJob(BatchJob):
         return self._summary.text(complete, remarks, self._next_steps(), all_clear)
 
     def _next_steps(self) -> list[str]:
-        decisions = to_decide(self._summary.table, self._selection)
+        decisions = to_decide(self._summary.table, Selection([], []))
         if not self._summary.changed:
             return decisions
         if self._args.write:

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
-from itertools import dropwhile
 from typing import Self
 
 from ..layout import WRAPPERS, is_internal
@@ -25,7 +23,7 @@ class Likeness(IntEnum):
     WHOLE = 3  # taxi.at, in a write to days
 
 
-def _agree(steps: Steps, wanted: Steps) -> bool:
+def agree(steps: Steps, wanted: Steps) -> bool:
     """Whether a path and a pattern agree, as far as the shorter one goes."""
     return all(other is ANY or one == other for one, other in zip(steps, wanted, strict=False))
 
@@ -74,35 +72,6 @@ class Pattern:
     def on_channel(self, name: str) -> Self:
         return replace(self, steps=(name, *self.steps[1:]))
 
-    def contains(self, field: "Pattern") -> bool:
-        """Whether, as an --except, it would leave nothing for this --field to take."""
-        ours, theirs = self._steps_beside(field)
-        has_its_prefix = self.node in (None, field.node)
-        return has_its_prefix and len(ours) <= len(theirs) and self.is_as_wide_as(field)
-
-    def is_as_wide_as(self, field: "Pattern") -> bool:
-        """Whether it takes each of the field's steps, as far as both go, in whichever graph."""
-        ours, theirs = self._steps_beside(field)
-        if self.node == WRITES:
-            return field.node == WRITES and len(ours) == len(theirs) and _agree(theirs, ours)
-        # In a write, a first `[*]` need not take a key.
-        if field.node == WRITES and (len(ours) > len(theirs) or ours[1:2] == (ANY,)):
-            return False
-        return _agree(theirs, ours)
-
-    def _steps_beside(self, other: "Pattern") -> tuple[Steps, Steps]:
-        if self.has_position:
-            return self.steps, other.steps
-        return self._plain_steps, other._plain_steps
-
-    @cached_property
-    def _plain_steps(self) -> Steps:
-        """Its steps, without the position that a Send or an interrupt may be spelled with."""
-        channel, *below = self.steps
-        if is_internal(channel):
-            return channel, *dropwhile(lambda step: type(step) is not str, below)
-        return self.steps
-
     def reaches(self, parsed: ParsedPath) -> bool:
         """Whether the prefix allows this place."""
         if self.node == WRITES:
@@ -119,7 +88,7 @@ class Pattern:
         ways = parsed.spellings
         if self.node and self.node == parsed.setting.sent_to and parsed.is_in_a_send:
             ways.append(parsed.content)  # a Send's argument is its node's state
-        return [way for way in ways if way and _agree(way, self.steps)]
+        return [way for way in ways if way and agree(way, self.steps)]
 
     def leads_through(self, parsed: ParsedPath) -> bool:
         """Whether the place is on the way to what the pattern names, or within that."""

@@ -2,24 +2,30 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from itertools import product
 from typing import Any
 
 from ..layout import INPUT, NEVER_RAW_BYTES, OLD_SENDS_KEY, SENDS, is_internal
 from ..storage.database import CommandError
 from ..values.channels import raw_problems
-from ..values.search import Search, Setting, ValuePath
+from ..values.search import Callers, Search, Setting, ValuePath
 from .names import Field
+from .overlap import Nesting, paths_overlap
 from .paths import ParsedPath, Shape, may_hide_any_copy, parse_path, steps_of
-from .patterns import BYTES, Likeness, Pattern
+from .patterns import BYTES, WRITES, Likeness, Pattern
 
 
 class Selection:
-    """Says what the options take. `takes` is the audit's generous rule, not the migration's."""
+    """Says what the options take. `takes` is the audit's generous rule, not the migration's.
+
+    The narrower pattern wins. So an --except that contains a --field is not among `exceptions`,
+    but among `wider_exceptions`, which only answer for the rest of what they contain.
+    """
 
     def __init__(
         self, patterns: Iterable[str], excepted: Iterable[str], exact_positions: bool = False
     ) -> None:
-        self._exact_positions = exact_positions
+        self._exact_positions, self._nesting = exact_positions, Nesting()
         self._adopt(list(map(Pattern.parse, patterns)), list(map(Pattern.parse, excepted)))
         if any(field.only_bytes for field in self.fields):
             raise CommandError(f"a pattern with {BYTES}: takes no datetime. Give it to --except")
@@ -36,13 +42,18 @@ class Selection:
         self._given_fields, self._given_exceptions = fields, exceptions
         self._given = fields + exceptions
         self.fields = [one if self._exact_positions else one.at_any_position() for one in fields]
-        self.exceptions = [one for one in exceptions if not one.only_bytes]
         self.bytes_exceptions = [one for one in exceptions if one.only_bytes]
-        self._last_names = {one.last_name for one in self.fields + self.exceptions}
+        for_values = [one for one in exceptions if not one.only_bytes]
+        self.exceptions = [one for one in for_values if not self.fields_inside(one)]
+        self.wider_exceptions = [one for one in for_values if self.fields_inside(one)]
+        self._noted = self.fields + for_values
+        self._last_names = {one.last_name for one in self._noted}
 
     def _read_again(self, reread: Callable[[Pattern], Pattern]) -> None:
-        fields, exceptions = map(reread, self._given_fields), map(reread, self._given_exceptions)
-        self._adopt(list(fields), list(exceptions))
+        fields = list(map(reread, self._given_fields))
+        exceptions = list(map(reread, self._given_exceptions))
+        if fields + exceptions != self._given:
+            self._adopt(fields, exceptions)
 
     @property
     def is_narrowed(self) -> bool:
@@ -73,9 +84,25 @@ class Selection:
             lambda one: one.on_channel(SENDS) if one.steps[0] == OLD_SENDS_KEY else one
         )
 
-    def field_inside(self, exception: Pattern) -> Pattern | None:
-        """A --field for which this --except would leave nothing. Both commands refuse that."""
-        return next(filter(exception.contains, self._given_fields), None)
+    @property
+    def depends_on_nesting(self) -> bool:
+        """Whether a --field and an --except would overlap if one's subgraph ran in the other's."""
+        pairs = product(self.fields, self.exceptions + self.wider_exceptions)
+        return any(a.node and b.node and a.node != b.node and paths_overlap(a, b) for a, b in pairs)
+
+    def meet_subgraphs(self, subgraphs: Iterable[Callers]) -> None:
+        self._nesting.subgraphs.update(subgraphs)
+        self._adopt(self._given_fields, self._given_exceptions)
+
+    def fields_inside(self, exception: Pattern) -> list[Pattern]:
+        return [one for one in self._given_fields if self._nesting.contains(exception, one)]
+
+    def field_in_conflict(self, wider: Pattern) -> Pattern | None:
+        """A --field that overlaps this wider --except, and is not narrower. That is refused."""
+        nesting = self._nesting
+        overlapping = [one for one in self._given_fields if nesting.overlap(wider, one)]
+        met = self.fields_inside(wider) + overlapping
+        return next((one for one in met if not nesting.is_wider(wider, one)), None)
 
     def bytes_for_a_named_channel(self) -> Pattern | None:
         """An --except for a whole channel's bytes, where a --field enters. Both commands refuse it.
@@ -126,7 +153,9 @@ class Selection:
         if parsed.shape is Shape.INTERNAL or setting.sent_to:
             return False
         is_named = any(field.covers(parsed) for field in self.fields)
-        return is_named and not self.excepts(path, source, setting)
+        if not is_named or self.excepts(path, source, setting):
+            return False
+        return not self.exceptions_for_the_rest(parsed)
 
     def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         """Whether raw bytes here count. A --field's channel is enough: an envelope hides paths."""
@@ -174,12 +203,33 @@ class Selection:
         parsed = self._parse(path, source, setting)
         return any(is_excepted(parsed, one) for one in self.exceptions)
 
+    def calls_excepted(self, path: ValuePath, source: str, setting: Setting) -> bool:
+        """Whether a value that no --field takes counts as excepted. A wider --except will do."""
+        if not self.wider_exceptions:
+            return self.excepts(path, source, setting)
+        parsed = self._parse(path, source, setting)
+        return any(is_excepted(parsed, one) for one in self.exceptions + self.wider_exceptions)
+
+    def exceptions_for_the_rest(self, parsed: ParsedPath) -> list[Pattern]:
+        """The wider exceptions that leave this place out, since its path is not a --field's."""
+        covering = [one for one in self.wider_exceptions if one.covers(parsed)]
+        if not covering or any(field.covers(parsed) for field in self._given_fields):
+            return []
+        if parsed.shape is not Shape.WRITE:
+            return covering
+        # A reducer may put a write's value at any position, or below further names.
+        may_be_named = any(one.at_any_position().leads_through(parsed) for one in self.fields)
+        exact = [one for one in covering if one.ends_at(parsed)]
+        return [one for one in exact if one.node == WRITES or not may_be_named]
+
     def takes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         if self.exceptions and self.excepts(path, source, setting):
             return False
         if not self.fields:
             return True
         parsed = self._parse(path, source, setting)
+        if self.wider_exceptions and self.exceptions_for_the_rest(parsed):
+            return False
         if any(field.covers(parsed) for field in self.fields):
             return True
         return any(
@@ -207,7 +257,7 @@ class Selection:
         if self._last_names.isdisjoint(path) and _is_plain(path[0]):
             return
         parsed = self._parse(path, source, setting)
-        for pattern in self.fields + self.exceptions:
+        for pattern in self._noted:
             if pattern.text in self.never_seen:
                 self._note(pattern, parsed, ends_in_last_name=pattern.ends_like(path))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ..fields.patterns import Pattern
 from ..fields.selection import Selection
 from ..request import Request
 from ..words import counted, printable, short
@@ -36,14 +37,25 @@ def how_to_mend(option: str) -> str:
     )
 
 
+def _conflict(field: Pattern, wider: Pattern, selection: Selection) -> str:
+    inside = selection.fields_inside(wider)
+    if field in inside:
+        return (
+            f"--field {field.text!r} and --except {wider.text!r} take the same values. "
+            "Leave out one of the two"
+        )
+    return (
+        f"--except {wider.text!r} contains --field {inside[0].text!r}, and also takes values of "
+        f"--field {field.text!r}. Run the command once for each of these two fields, and keep "
+        "that --except both times"
+    )
+
+
 def faulty_choice(selection: Selection, tally: Tally) -> str | None:
     """The error for a --field that takes nothing, or whose values an --except could hide."""
-    for exception in selection.exceptions:
-        if field := selection.field_inside(exception):
-            return (
-                f"--field {field.text!r} lies wholly inside --except {exception.text!r}, which "
-                "wins. Leave out one of the two. What no --field names stays as it is"
-            )
+    for wider in selection.wider_exceptions:
+        if field := selection.field_in_conflict(wider):
+            return _conflict(field, wider, selection)
     if hiding := selection.bytes_for_a_named_channel():
         return (
             f"--except {hiding.text!r} takes a whole channel that a --field enters, and a "

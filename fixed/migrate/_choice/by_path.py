@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..._shared.fields.paths import ParsedPath, Shape, parse_path
-from ..._shared.fields.patterns import Likeness, Pattern
+from ..._shared.fields.patterns import WRITES, Likeness, Pattern
 from ..._shared.fields.selection import Selection, is_excepted
 from ..._shared.values.search import Setting, ValuePath
 
@@ -25,6 +25,7 @@ class PathChoice(NamedTuple):
     settled: Choice | None = None  # by a pattern such as __interrupt__[*].value.when
     likeness: Likeness = Likeness.NONE
     may_be_excepted: bool = False
+    stays_if_in_doubt: bool = False  # by an --except that is wider than a --field
 
 
 def _covers(patterns: list[Pattern], parsed: ParsedPath) -> bool:
@@ -64,13 +65,15 @@ class ByPath:
         has_own_shape = parsed.shape is Shape.INTERNAL or (
             parsed.shape is Shape.WRITE and in_channel
         )
+        stays = self._stays_if_in_doubt(parsed)
         if not has_own_shape or not self.follows_copies:
-            return PathChoice(parsed, Choice.UNNAMED, in_channel)
+            return PathChoice(parsed, Choice.UNNAMED, in_channel, stays_if_in_doubt=stays)
         likeness = self._by_names(parsed)
         if may_be_excepted:
             likeness = min(likeness, Likeness.PERHAPS)
+        settled = self._settled(parsed)
         return PathChoice(
-            parsed, Choice.UNDECIDED, in_channel, self._settled(parsed), likeness, may_be_excepted
+            parsed, Choice.UNDECIDED, in_channel, settled, likeness, may_be_excepted, stays
         )
 
     def _is_named(self, parsed: ParsedPath, fields: list[Pattern]) -> bool:
@@ -105,6 +108,17 @@ class ByPath:
             for one in self._selection.fields
         )
         return _likeness(exceptions, parsed) is Likeness.PERHAPS and not is_spelled_out
+
+    def _stays_if_in_doubt(self, parsed: ParsedPath) -> bool:
+        """Whether a wider --except answers for this place.
+
+        A subgraph may have been passed the named value. So there it takes the subgraph's prefix.
+        """
+        answering = self._selection.exceptions_for_the_rest(parsed)
+        callers = parsed.setting.callers
+        if callers and parsed.shape is not Shape.INTERNAL:
+            return any(one.node in (callers[-1], WRITES) for one in answering)
+        return bool(answering)
 
     def _settled(self, parsed: ParsedPath) -> Choice | None:
         if _covers([one for one in self._selection.exceptions if not one.names_state], parsed):

@@ -31,20 +31,21 @@ class ByValue:
 
     def choose(self, row: Row, found: Found) -> Choice:
         path = self.choose_by_path(row, found)
-        if path.choice is Choice.UNDECIDED:
-            if path.parsed.shape is Shape.WRITE:
-                return self._in_a_write(found, path, self._texts)
-            return self._in_an_internal_channel(found, path, self._texts)
-        if path.choice is Choice.UNNAMED and self._may_have_been_passed_in(row, found, path):
-            return Choice.UNDECIDED
-        return path.choice
+        choice = path.choice
+        if choice is Choice.UNDECIDED and path.parsed.shape is Shape.WRITE:
+            choice = self._in_a_write(found, path, self._texts)
+        elif choice is Choice.UNDECIDED:
+            choice = self._in_an_internal_channel(found, path, self._texts)
+        elif choice is Choice.UNNAMED and self._may_have_been_passed_in(row, found, path):
+            choice = Choice.UNDECIDED
+        return Choice.EXCEPTED if path.stays_if_in_doubt and choice is Choice.UNDECIDED else choice
 
     def is_at_a_named_path(self, row: Row, found: Found) -> bool:
-        """Whether its path, or its names in a write, say so. This reads no text of the thread."""
+        """Whether it is named, and not just as a copy. Most values need no text of the thread."""
         path = self.choose_by_path(row, found)
-        return path.choice is Choice.NAMED or (
-            path.in_named_channel and path.likeness >= Likeness.END
-        )
+        if path.in_named_channel and path.likeness is not Likeness.NONE:
+            return self.choose(row, found) is Choice.NAMED
+        return path.choice is Choice.NAMED
 
     def copies_another_field(self, row: Row, found: Found) -> bool:
         """Whether it is in a Send or the like, and an unnamed or excepted state has its text."""
@@ -108,7 +109,7 @@ class ByValue:
             return Choice.UNNAMED
         if path.settled:
             return path.settled
-        if is_alike and not only_other:
+        if path.likeness is Likeness.WHOLE and not only_other:
             return Choice.NAMED
         if path.likeness is not Likeness.NONE:
             return Choice.UNDECIDED
@@ -130,14 +131,9 @@ class ByValue:
             return Choice.UNDECIDED if is_alike else Choice.UNNAMED
         if is_named or self._may_be_an_old_text(found, texts):
             return Choice.UNDECIDED
-        if is_alike and (self._by_path.everything_is_named or self._only_gains_a_zone(found)):
+        if is_alike and self._by_path.everything_is_named:
             return Choice.NAMED
         return Choice.UNNAMED if path.likeness is Likeness.NONE else Choice.UNDECIDED
-
-    def _only_gains_a_zone(self, found: Found) -> bool:
-        return not found.key and bool(
-            self._zone and fit_of(found.text, self._zone) is Standing.FITS
-        )
 
     def _may_have_been_passed_in(self, row: Row, found: Found, path: PathChoice) -> bool:
         """Whether a subgraph's `when` may be its caller's `due`, and not the caller's `when`."""

@@ -1,7 +1,8 @@
 """The pattern that settles a value in doubt, as `--field` or as `--except`."""
 
 from ..._shared.fields.folding import looks_like_an_id
-from ..._shared.fields.paths import ANY, ParsedPath, Shape, Steps, spell
+from ..._shared.fields.overlap import paths_overlap
+from ..._shared.fields.paths import ANY, ParsedPath, Shape, Steps, dotted, spell
 from ..._shared.fields.patterns import WRITES, Pattern
 from ..._shared.fields.selection import Selection
 from ..._shared.layout import without_input
@@ -18,11 +19,17 @@ def pattern_that_settles(path: ValuePath, by_path: PathChoice, selection: Select
         return _pattern(parsed.setting.sent_to, channel, tuple(in_a_list), parsed)
     if parsed.shape is Shape.INTERNAL:
         return _pattern(None, channel, parsed.below, parsed)
+    node = callers[-1] if callers else None
+    own = _pattern(node, channel, parsed.content, parsed)
+    as_an_option = Pattern.parse(own, with_node=bool(node))
+    takes_a_field_along = any(paths_overlap(as_an_option, one) for one in selection.fields)
     if by_path.choice is Choice.UNDECIDED and (
-        by_path.may_be_excepted or _means_state_too(parsed, selection)
+        takes_a_field_along or by_path.may_be_excepted or _means_state_too(parsed, selection)
     ):
         return _pattern(WRITES, channel, parsed.content, parsed)
-    return _pattern(callers[-1] if callers else None, channel, parsed.content, parsed)
+    if takes_a_field_along and parsed.shape is Shape.STATE:  # so keep its positions and ids
+        return f"{node}:{dotted((channel, *parsed.content))}"
+    return own
 
 
 def _means_state_too(parsed: ParsedPath, selection: Selection) -> bool:

@@ -124,7 +124,7 @@ class MigrationPlanner:
         """Whether --except leaves it out. Without any --field, nothing else can."""
         setting = setting_of(not_named, self._thread.dicts)
         selection = self._selection
-        return not selection.fields or selection.excepts(not_named.path, row.source, setting)
+        return not selection.fields or selection.calls_excepted(not_named.path, row.source, setting)
 
     def _is_to_be_replaced(self, found: Found) -> bool:
         if found.packed or not self._rules.replaced_keys:

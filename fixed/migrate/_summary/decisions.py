@@ -60,11 +60,11 @@ _CHOICES: dict[Column, list[str]] = {
 
 
 def _if_it_is_to_stay_text(table: Table, selection: Selection) -> str:
-    """Offer --except only for a field where it would be accepted, and would take no datetime."""
+    """Offer --except only for a field where it would win, and would take no datetime."""
     names = [
         pasteable(pattern.text)
         for pattern, row in table.rows.by_pattern().items()
-        if set(row.cells) == {Why.TEXT} and not selection.field_inside(pattern)
+        if set(row.cells) == {Why.TEXT} and not selection.fields_inside(pattern)
     ]
     if not names:
         return "If it is to stay text, name only the fields that hold datetimes."

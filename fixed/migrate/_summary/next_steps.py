@@ -63,10 +63,9 @@ def check_for_done(commands: NextCommands) -> str:
     )
 
 
-def audit_what_is_live(commands: NextCommands, other_positions: list[str]) -> str:
-    excepted = [*commands.args.excepted, *other_positions]
+def audit_what_is_live(commands: NextCommands) -> str:
     command = commands.audit_like_this_one(
-        **_AS_A_PREVIEW, drifted=None, drifted_utc=None, replace_zone=None, excepted=excepted
+        **_AS_A_PREVIEW, drifted=None, drifted_utc=None, replace_zone=None
     )
     return (
         "Only text is left, and old text stays in history. The fields that you did not name keep "

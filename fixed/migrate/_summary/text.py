@@ -5,8 +5,6 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..._shared.fields.names import Field, as_option
-from ..._shared.fields.patterns import Pattern
-from ..._shared.fields.selection import Selection
 from ..._shared.summary import caveats, raw_bytes
 from ..._shared.summary.columns import Column, LeftOut
 from ..._shared.summary.counts import MOST_GROUPS, Tally
@@ -42,10 +40,10 @@ def _example(found: Found, new: Stored | None, zone: ZoneInfo | None) -> str:
 
 
 class Summary:
-    def __init__(self, verb: Verb, selection: Selection, write: bool, as_json: bool) -> None:
+    def __init__(self, verb: Verb, write: bool, as_json: bool) -> None:
         self.tally, self.write = Tally(), write
         self.table = Table(self.tally.rows)
-        self._verb, self._selection, self._as_json = verb, selection, as_json
+        self._verb, self._as_json = verb, as_json
         self.settling: dict[str, None] = {}  # the patterns of the values in doubt, in order
 
     @property
@@ -144,8 +142,7 @@ class Summary:
         if column is Why.IN_DOUBT:
             for pattern in list(self.settling)[:MOST_GROUPS]:
                 yield f"To change them: {as_option('--field', pattern)}"
-                if not self._selection.field_inside(Pattern.parse(pattern)):
-                    yield f"To leave them:  {as_option('--except', pattern)}"
+                yield f"To leave them:  {as_option('--except', pattern)}"
             if len(self.settling) > MOST_GROUPS:
                 yield "There are more such options, which --json lists."
 

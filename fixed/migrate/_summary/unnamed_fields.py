@@ -1,19 +1,20 @@
 """The fields that were neither named nor excepted, and may have been forgotten."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from enum import Enum
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..._shared.fields.folding import folded_like
-from ..._shared.fields.names import Field, as_option, pasteable
+from ..._shared.fields.names import Field, pasteable
+from ..._shared.fields.overlap import Nesting, is_as_wide, path_contains
 from ..._shared.fields.patterns import Pattern
 from ..._shared.fields.selection import Selection
 from ..._shared.summary.counts import MOST_GROUPS
 from ..._shared.summary.field_rows import FieldRow, FieldRows
-from ..._shared.values.search import Callers, Found
+from ..._shared.values.search import Found
 from ..._shared.words import printable
 from ..._shared.zones.fit import Standing, fit_of
 
@@ -50,26 +51,19 @@ def _first_mark(row: FieldRow) -> _Mark | None:
     return next((one for one in _Mark if one in row.marks), None)
 
 
-def _shown(pattern: Pattern) -> str:
-    return printable(pasteable(pattern.text))
-
-
 class Forgotten(NamedTuple):
-    partly_named: dict[Pattern, str]  # each with what it shows
-    asked: dict[Pattern, str]
+    asked: dict[str, _Mark]  # by the pattern that answers for the field
     has_more: bool
 
     @property
     def is_asking(self) -> bool:
         return bool(self.asked) or self.has_more
 
-    def mention(self) -> str:
-        lines = [f"  {_shown(one)}  {remark}" for one, remark in self.partly_named.items()]
-        title = "You named only a part of these fields, and the rest stays as it is:"
-        return "\n".join([title, *lines[:MOST_GROUPS]]) if lines else ""
-
     def question(self) -> str:
-        lines = [f"    {_shown(one)}  {remark}" for one, remark in self.asked.items()]
+        lines = [
+            f"    {printable(pasteable(pattern))}  {mark.value}"
+            for pattern, mark in self.asked.items()
+        ]
         if self.has_more:
             lines.append("    and more, which the next preview asks about")
         title = "Did you forget these fields? Give each to --field, or else to --except:"
@@ -80,7 +74,7 @@ class UnnamedFields:
     def __init__(self, rows: FieldRows, selection: Selection) -> None:
         self._rows, self._selection = rows, selection
         self._overflow = FieldRows()  # a field that the table has no room for needs a name too
-        self.subgraphs: set[Callers] = set()  # of all rows so far, which shows how they are nested
+        self.nesting = Nesting()  # as the rows so far have shown it
         self._name = lru_cache(maxsize=4096)(lambda one: folded_like(selection.fields, one))
 
     def add(self, field: Field, found: Found, zone: ZoneInfo | None) -> None:
@@ -96,50 +90,49 @@ class UnnamedFields:
             row = self._overflow.of(field)
         row.marks.add(mark)
 
-    def _encloses(self, outer: str | None, inner: str | None) -> bool:
-        """Whether a pattern with the one prefix also reaches into the graph of the other."""
-        if outer is None or outer == inner:
+    def _takes_named_values(self, exception: Pattern, field: Pattern) -> bool:
+        """Whether it would take its share of a --field that it overlaps, by path or by prefix."""
+        is_only_in_a_wider_graph = not self.nesting.contains(field, exception)
+        return is_as_wide(exception, field) or (
+            is_only_in_a_wider_graph and path_contains(field, exception)
+        )
+
+    def _answerable(self, name: Pattern) -> Pattern:
+        """Widen a field's name until, as an --except, it gives way to each --field that it meets.
+
+        Beside `--field 'legs[1]'`, `legs[*].at` would win over `legs[1].at`, and `legs[*]` not.
+        """
+        nesting = self.nesting
+        met = [field for field in self._selection.fields if nesting.overlap(name, field)]
+        cut_into = [field for field in met if not nesting.contains(name, field)]
+        if cut_into and any(self._takes_named_values(name, field) for field in met):
+            return self._answerable(nesting.around_both(name, cut_into[0]))
+        return name
+
+    def _is_answered(self, name: Pattern) -> bool:
+        """Whether the user gave this very name to --field, or left it out with a wider --except.
+
+        A write can be unnamed under such a name, if its text shows it to be another field's copy.
+        """
+        nesting, selection = self.nesting, self._selection
+        in_its_graph = (one for one in selection.wider_exceptions if one.node in (None, name.node))
+        if any(path_contains(wider, name) for wider in in_its_graph):
             return True
-        below = (chain[chain.index(outer) :] for chain in self.subgraphs if outer in chain)
-        return any(inner in chain for chain in below)
+        inside = (field for field in selection.fields if nesting.contains(name, field))
+        return any(not nesting.is_wider(name, field) for field in inside)
 
-    def _swallows(self, exception: Pattern, field: Pattern) -> bool:
-        """Whether this --except would take all that the --field names, at least in one graph."""
-        one, other = exception.node, field.node
-        share_a_graph = self._encloses(one, other) or self._encloses(other, one)
-        return share_a_graph and exception.is_as_wide_as(field)
-
-    def _contains(self, exception: Pattern, field: Pattern) -> bool:
-        """Whether it would do so in every graph."""
-        in_its_graph = replace(exception, node=field.node).contains(field)
-        return in_its_graph and self._encloses(exception.node, field.node)
+    def _would_settle(self, name: Pattern, listed: list[Pattern]) -> bool:
+        """Whether its answer would take values in doubt along. Their own question comes first."""
+        return any(self.nesting.overlap(name, one) and is_as_wide(name, one) for one in listed)
 
     def forgotten(self, in_doubt: Iterable[str]) -> Forgotten:
-        """Ask only about a field that --except can answer without taking a named one along."""
         rows = self._overflow.by_pattern() | self._rows.by_pattern()
         marks = {one: mark for one, row in rows.items() if (mark := _first_mark(row))}
-        may_be_named_next = list(map(Pattern.parse, in_doubt))
-        partly_named, to_ask = {}, []
-        for one in sorted(marks, key=lambda one: list(_Mark).index(marks[one])):
-            if named := [field for field in self._selection.fields if self._swallows(one, field)]:
-                partly_named[one] = marks[one].value + self._how_to_take_both(one, named)
-            elif not any(self._swallows(one, field) for field in may_be_named_next):
-                to_ask.append(one)
-        shown = to_ask[:MOST_GROUPS]
-        asked = {one: marks[one].value + self._warning(one, shown) for one in shown}
-        has_more = shown != to_ask or bool(self._overflow.past_the_limit.marks)
-        return Forgotten(partly_named, asked, has_more)
-
-    def _how_to_take_both(self, rest: Pattern, named: list[Pattern]) -> str:
-        """For the caller's own `start`, beside `--field rebook:start`."""
-        inner = [one for one in named if one.node != rest.node and self._contains(rest, one)]
-        if not inner:
-            return ""
-        return f". {as_option('--field', rest.text)} takes both this and {_shown(inner[0])}"
-
-    def _warning(self, asked: Pattern, shown: list[Pattern]) -> str:
-        taken = [other for other in shown if other != asked and self._contains(asked, other)]
-        if not taken:
-            return ""
-        outer, inner = _shown(asked), _shown(taken[0])
-        return f"\n        It includes {inner}. To change only {inner}, leave {outer} unanswered."
+        listed = list(map(Pattern.parse, in_doubt))
+        to_ask: dict[str, _Mark] = {}
+        for field in sorted(marks, key=lambda one: list(_Mark).index(marks[one])):
+            name = self._answerable(field)
+            if not self._is_answered(name) and not self._would_settle(name, listed):
+                to_ask.setdefault(name.text, marks[field])
+        has_more = len(to_ask) > MOST_GROUPS or bool(self._overflow.past_the_limit.marks)
+        return Forgotten(dict(islice(to_ask.items(), MOST_GROUPS)), has_more)
