@@ -237,6 +237,16 @@ IN_DOUBT = {
         PICKUP,
         *("trips.0.pickup.at", "", "trips.1.pickup.at"),
     ),
+    "the same, where the field is a whole item": (
+        App({"trips": [{"at": A}], "due": C}, write={"trips": {"at": C}}),
+        "--field trips[*]",
+        *("trips.0.at", "", "trips.1.at"),
+    ),
+    "the same, where the field has a position": (
+        App({"trips": [{"at": A}], "due": C}, write={"trips": [{"at": C}]}),
+        "--field trips[0].at",
+        *("trips.0.at", "", "trips.1.at"),
+    ),
     "one item's field is no id": (
         App({"trips": [{"at": A}]}, write={"trips": {"flight": {"at": C}}}),
         "--field trips[*].at",

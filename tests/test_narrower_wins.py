@@ -193,6 +193,13 @@ def test_the_audit_takes_a_pending_item_that_may_be_the_named_one(db, audit, mig
     assert (status, [one["value"] for one in lines]) == (1, [C.isoformat()])
 
 
+def test_and_a_send_that_may_be_a_copy(db, audit):
+    db.saver.serde = ZoneSerializer()
+    App({"due": A.replace(tzinfo=NEW_YORK)}, sent={"book": {"due": A, "at": None}}).pause(db.saver)
+    options = ["--field", "due", "--field", "book:__pregel_tasks[*].arg.at"]
+    assert audit(db.address, *options, "--except", "book:__pregel_tasks")[0] == 1
+
+
 @pytest.mark.parametrize(("position", "status"), [(0, 0), (1, 1)])
 def test_text_counts_only_at_the_named_position(db, audit, migrate, position, status):
     legs = [{"at": A.isoformat() if number == position else None} for number in range(2)]

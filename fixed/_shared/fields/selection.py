@@ -12,15 +12,12 @@ from ..values.search import Callers, Search, Setting, ValuePath
 from .names import Field
 from .overlap import Nesting, paths_overlap
 from .paths import ParsedPath, Shape, may_hide_any_copy, parse_path, steps_of
-from .patterns import BYTES, WRITES, Likeness, Pattern
+from .patterns import BYTES, Likeness, Pattern
+from .rest import Rest
 
 
 class Selection:
-    """Says what the options take. `takes` is the audit's generous rule, not the migration's.
-
-    The narrower pattern wins. So an --except that contains a --field is not among `exceptions`,
-    but among `wider_exceptions`, which only answer for the rest of what they contain.
-    """
+    """Says what the options take. `takes` is the audit's generous rule, not the migration's."""
 
     def __init__(
         self, patterns: Iterable[str], excepted: Iterable[str], exact_positions: bool = False
@@ -44,8 +41,9 @@ class Selection:
         self.fields = [one if self._exact_positions else one.at_any_position() for one in fields]
         self.bytes_exceptions = [one for one in exceptions if one.only_bytes]
         for_values = [one for one in exceptions if not one.only_bytes]
-        self.exceptions = [one for one in for_values if not self.fields_inside(one)]
-        self.wider_exceptions = [one for one in for_values if self.fields_inside(one)]
+        self.rest = Rest(fields, for_values, self._nesting)
+        # Those that win over every --field
+        self.exceptions = [one for one in for_values if one not in self.rest.exceptions]
         self._noted = self.fields + for_values
         self._last_names = {one.last_name for one in self._noted}
 
@@ -87,22 +85,12 @@ class Selection:
     @property
     def depends_on_nesting(self) -> bool:
         """Whether a --field and an --except would overlap if one's subgraph ran in the other's."""
-        pairs = product(self.fields, self.exceptions + self.wider_exceptions)
+        pairs = product(self.fields, self.exceptions + self.rest.exceptions)
         return any(a.node and b.node and a.node != b.node and paths_overlap(a, b) for a, b in pairs)
 
     def meet_subgraphs(self, subgraphs: Iterable[Callers]) -> None:
         self._nesting.subgraphs.update(subgraphs)
         self._adopt(self._given_fields, self._given_exceptions)
-
-    def fields_inside(self, exception: Pattern) -> list[Pattern]:
-        return [one for one in self._given_fields if self._nesting.contains(exception, one)]
-
-    def field_in_conflict(self, wider: Pattern) -> Pattern | None:
-        """A --field that overlaps this wider --except, and is not narrower. That is refused."""
-        nesting = self._nesting
-        overlapping = [one for one in self._given_fields if nesting.overlap(wider, one)]
-        met = self.fields_inside(wider) + overlapping
-        return next((one for one in met if not nesting.is_wider(wider, one)), None)
 
     def bytes_for_a_named_channel(self) -> Pattern | None:
         """An --except for a whole channel's bytes, where a --field enters. Both commands refuse it.
@@ -155,7 +143,7 @@ class Selection:
         is_named = any(field.covers(parsed) for field in self.fields)
         if not is_named or self.excepts(path, source, setting):
             return False
-        return not self.exceptions_for_the_rest(parsed)
+        return not self.rest.surely_holds(parsed)
 
     def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         """Whether raw bytes here count. A --field's channel is enough: an envelope hides paths."""
@@ -205,22 +193,10 @@ class Selection:
 
     def calls_excepted(self, path: ValuePath, source: str, setting: Setting) -> bool:
         """Whether a value that no --field takes counts as excepted. A wider --except will do."""
-        if not self.wider_exceptions:
+        if not self.rest.exceptions:
             return self.excepts(path, source, setting)
         parsed = self._parse(path, source, setting)
-        return any(is_excepted(parsed, one) for one in self.exceptions + self.wider_exceptions)
-
-    def exceptions_for_the_rest(self, parsed: ParsedPath) -> list[Pattern]:
-        """The wider exceptions that leave this place out, since its path is not a --field's."""
-        covering = [one for one in self.wider_exceptions if one.covers(parsed)]
-        if not covering or any(field.covers(parsed) for field in self._given_fields):
-            return []
-        if parsed.shape is not Shape.WRITE:
-            return covering
-        # A reducer may put a write's value at any position, or below further names.
-        may_be_named = any(one.at_any_position().leads_through(parsed) for one in self.fields)
-        exact = [one for one in covering if one.ends_at(parsed)]
-        return [one for one in exact if one.node == WRITES or not may_be_named]
+        return any(is_excepted(parsed, one) for one in self.exceptions + self.rest.exceptions)
 
     def takes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         if self.exceptions and self.excepts(path, source, setting):
@@ -228,7 +204,7 @@ class Selection:
         if not self.fields:
             return True
         parsed = self._parse(path, source, setting)
-        if self.wider_exceptions and self.exceptions_for_the_rest(parsed):
+        if self.rest.exceptions and self.rest.surely_holds(parsed):
             return False
         if any(field.covers(parsed) for field in self.fields):
             return True

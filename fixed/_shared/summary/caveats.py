@@ -38,7 +38,7 @@ def how_to_mend(option: str) -> str:
 
 
 def _conflict(field: Pattern, wider: Pattern, selection: Selection) -> str:
-    inside = selection.fields_inside(wider)
+    inside = selection.rest.fields_inside(wider)
     if field in inside:
         return (
             f"--field {field.text!r} and --except {wider.text!r} take the same values. "
@@ -53,8 +53,8 @@ def _conflict(field: Pattern, wider: Pattern, selection: Selection) -> str:
 
 def faulty_choice(selection: Selection, tally: Tally) -> str | None:
     """The error for a --field that takes nothing, or whose values an --except could hide."""
-    for wider in selection.wider_exceptions:
-        if field := selection.field_in_conflict(wider):
+    for wider in selection.rest.exceptions:
+        if field := selection.rest.field_in_conflict(wider):
             return _conflict(field, wider, selection)
     if hiding := selection.bytes_for_a_named_channel():
         return (

@@ -25,6 +25,7 @@ class PathChoice(NamedTuple):
     settled: Choice | None = None  # by a pattern such as __interrupt__[*].value.when
     likeness: Likeness = Likeness.NONE
     may_be_excepted: bool = False
+    may_land_in_a_field: bool = False  # as a write, whole or as one item, at whichever position
     stays_if_in_doubt: bool = False  # by an --except that is wider than a --field
 
 
@@ -71,9 +72,15 @@ class ByPath:
         likeness = self._by_names(parsed)
         if may_be_excepted:
             likeness = min(likeness, Likeness.PERHAPS)
-        settled = self._settled(parsed)
         return PathChoice(
-            parsed, Choice.UNDECIDED, in_channel, settled, likeness, may_be_excepted, stays
+            parsed,
+            Choice.UNDECIDED,
+            in_channel,
+            settled=self._settled(parsed),
+            likeness=likeness,
+            may_be_excepted=may_be_excepted,
+            may_land_in_a_field=parsed.shape is Shape.WRITE and self._may_land_in_a_field(parsed),
+            stays_if_in_doubt=stays,
         )
 
     def _is_named(self, parsed: ParsedPath, fields: list[Pattern]) -> bool:
@@ -109,12 +116,16 @@ class ByPath:
         )
         return _likeness(exceptions, parsed) is Likeness.PERHAPS and not is_spelled_out
 
+    def _may_land_in_a_field(self, write: ParsedPath) -> bool:
+        fields = [one.at_any_position() for one in self._selection.fields]
+        return _covers(fields, write) or _covers(fields, write.as_an_item)
+
     def _stays_if_in_doubt(self, parsed: ParsedPath) -> bool:
         """Whether a wider --except answers for this place.
 
         A subgraph may have been passed the named value. So there it takes the subgraph's prefix.
         """
-        answering = self._selection.exceptions_for_the_rest(parsed)
+        answering = self._selection.rest.exceptions_at(parsed)
         callers = parsed.setting.callers
         if callers and parsed.shape is not Shape.INTERNAL:
             return any(one.node in (callers[-1], WRITES) for one in answering)

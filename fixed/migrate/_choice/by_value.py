@@ -100,7 +100,7 @@ class ByValue:
 
     def _in_a_write(self, found: Found, path: PathChoice, texts: Texts) -> Choice:
         is_other, is_sibling = texts.has(Seen.OTHER_IN_STATE, found), texts.is_sibling(path.parsed)
-        is_alike = path.likeness >= Likeness.END
+        is_alike = path.likeness >= Likeness.END or path.may_land_in_a_field
         if texts.has(Seen.NAMED_IN_STATE, found) and not is_other and not is_sibling:
             return Choice.NAMED
         only_other = is_other and not texts.is_named(found)

@@ -64,7 +64,7 @@ def _if_it_is_to_stay_text(table: Table, selection: Selection) -> str:
     names = [
         pasteable(pattern.text)
         for pattern, row in table.rows.by_pattern().items()
-        if set(row.cells) == {Why.TEXT} and not selection.fields_inside(pattern)
+        if set(row.cells) == {Why.TEXT} and not selection.rest.fields_inside(pattern)
     ]
     if not names:
         return "If it is to stay text, name only the fields that hold datetimes."

@@ -112,10 +112,10 @@ class UnnamedFields:
     def _is_answered(self, name: Pattern) -> bool:
         """Whether the user gave this very name to --field, or left it out with a wider --except.
 
-        A write can be unnamed under such a name, if its text shows it to be another field's copy.
+        A write can be unnamed under such a name, if its text shows it to be a sibling's copy.
         """
         nesting, selection = self.nesting, self._selection
-        in_its_graph = (one for one in selection.wider_exceptions if one.node in (None, name.node))
+        in_its_graph = (one for one in selection.rest.exceptions if one.node in (None, name.node))
         if any(path_contains(wider, name) for wider in in_its_graph):
             return True
         inside = (field for field in selection.fields if nesting.contains(name, field))
