@@ -36,6 +36,10 @@ PARTLY_NAMED = {
         App({"due": None}, passed=LEGS),
         *("legs[1].at", "legs[*].at", "sub.legs.1.at", "sub.legs.0.at"),
     ),
+    "a DeltaChannel's item": (
+        App({"days": {"at": A}}, passed={"days": {"at": B}}),
+        *("sub:days[*].at", "days[*].at", "sub.days.0.at", "days.0.at"),
+    ),
     "an inner graph": (NESTED, "inner:when", "sub:when", "inner.when", "sub.when"),
     "what a node was sent": (
         App({"when": A}, sent={"book": {"when": B}}),
@@ -183,6 +187,16 @@ def test_a_pending_write_for_another_id_is_the_rest(db, audit, migrate):
     options += ["--except", "bookings[*].at"]
     assert migrate(db.address, *PREVIEW, *options)[0] == audit(db.address, *options)[0] == 0
     assert mended(db, app) == {"bookings.a1.at"}
+
+
+@pytest.mark.parametrize("answer", ["--field", "--except"])
+def test_the_answer_for_an_id_that_only_a_write_has_is_no_typo(db, migrate, answer):
+    app = App({"bookings": {"a1": {"taxi": {"at": A}}}}, write={"bookings": {"b2": {"at": B}}})
+    app.pause(db.saver)
+    options = ["--field", "bookings.a1.taxi.at"]
+    options += offered(migrate(db.address, *MEND, *options)[1], answer)
+    assert migrate(db.address, *MEND, *options)[0] == 0
+    assert ("bookings.b2.at" in mended(db, app)) == (answer == "--field")
 
 
 def test_the_audit_takes_a_pending_item_that_may_be_the_named_one(db, audit, migrate):

@@ -31,7 +31,7 @@ def folded_like(named: list[Pattern], field: Field) -> Field:
         if their_keys != {ANY}:  # if a pattern spells a key here, the user tells the keys apart
             folded += (key,)
         elif depth == 1 and field.write is Write.NOT_BY_ID and not looks_like_an_id(key):
-            item = Field(field.prefix, (*folded, ANY, *field.steps[1:]), Write.ONE_ITEM)
+            item = field.as_an_item
             as_an_item = folded_like(named, item)
             return field if as_an_item == item else as_an_item
         else:

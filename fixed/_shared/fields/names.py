@@ -36,6 +36,11 @@ class Field(NamedTuple):
         return start + spell(self.steps, fold_positions=True)
 
     @property
+    def as_an_item(self) -> "Field":
+        """Its name, if it is in a write, and that write is one item of a list."""
+        return Field(self.prefix, (self.steps[0], ANY, *self.steps[1:]), Write.ONE_ITEM)
+
+    @property
     def pattern(self) -> Pattern:
         """What its name means as an option, also if its channel's name has a colon."""
         return Pattern(self.name, self.prefix, steps_of(spell(self.steps, fold_positions=True)))
@@ -64,10 +69,8 @@ def _names(path: ValuePath, source: str, setting: Setting) -> _Names:
     if parsed.shape is Shape.STATE or is_in_a_list:
         is_item = parsed.shape is Shape.STATE and is_in_a_list
         return _Names(Field(None, steps), is_item_of_the_state=is_item)
-    return _Names(
-        Field(None, steps, None if setting.by_id else Write.NOT_BY_ID),
-        as_an_item=Field(None, (steps[0], ANY, *steps[1:]), Write.ONE_ITEM),
-    )
+    own = Field(None, steps, None if setting.by_id else Write.NOT_BY_ID)
+    return _Names(own, own.as_an_item)
 
 
 class FieldNames:

@@ -23,13 +23,17 @@ def pattern_that_settles(path: ValuePath, by_path: PathChoice, selection: Select
     own = _pattern(node, channel, parsed.content, parsed)
     as_an_option = Pattern.parse(own, with_node=bool(node))
     takes_a_field_along = any(paths_overlap(as_an_option, one) for one in selection.fields)
-    if by_path.choice is Choice.UNDECIDED and (
-        takes_a_field_along or by_path.may_be_excepted or _means_state_too(parsed, selection)
-    ):
-        return _pattern(WRITES, channel, parsed.content, parsed)
-    if takes_a_field_along and parsed.shape is Shape.STATE:  # so keep its positions and ids
-        return f"{node}:{dotted((channel, *parsed.content))}"
-    return own
+    if parsed.shape is Shape.STATE:  # of a subgraph. Its positions and ids can keep the two apart
+        return f"{node}:{dotted((channel, *parsed.content))}" if takes_a_field_along else own
+    if by_path.choice is not Choice.UNDECIDED:  # a subgraph's write, which its path will decide
+        return own
+    needs_the_prefix = (
+        takes_a_field_along
+        or by_path.may_be_excepted
+        or _means_state_too(parsed, selection)
+        or as_an_option.takes_a_name_for_an_id(parsed)  # which alone may be refused as a typo
+    )
+    return _pattern(WRITES, channel, parsed.content, parsed) if needs_the_prefix else own
 
 
 def _means_state_too(parsed: ParsedPath, selection: Selection) -> bool:

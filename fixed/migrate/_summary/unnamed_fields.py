@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..._shared.fields.folding import folded_like
-from ..._shared.fields.names import Field, pasteable
+from ..._shared.fields.names import Field, Write, pasteable
 from ..._shared.fields.overlap import Nesting, is_as_wide, path_contains
 from ..._shared.fields.patterns import Pattern
 from ..._shared.fields.selection import Selection
@@ -75,13 +75,25 @@ class UnnamedFields:
         self._rows, self._selection = rows, selection
         self._overflow = FieldRows()  # a field that the table has no room for needs a name too
         self.nesting = Nesting()  # as the rows so far have shown it
-        self._name = lru_cache(maxsize=4096)(lambda one: folded_like(selection.fields, one))
+        self._name = lru_cache(maxsize=4096)(self._spelled_like_the_named)
 
     def add(self, field: Field, found: Found, zone: ZoneInfo | None) -> None:
         self._note(field, _mark(found, zone))
 
     def add_for_its_copy(self, field: Field) -> None:
         self._note(field, _Mark.COPIED)
+
+    def _spelled_like_the_named(self, field: Field) -> Field:
+        """Beside `sub:days[*].at`, call the caller's write `days.at` by the name `days[*].at`.
+
+        As an --except, either would take the subgraph's writes, but only the second gives way.
+        """
+        named = self._selection.fields
+        if field.write is Write.NOT_BY_ID:
+            item = field.as_an_item
+            if any(one.steps == item.steps for one in named):
+                return item
+        return folded_like(named, field)
 
     def _note(self, field: Field, mark: _Mark) -> None:
         field = self._name(field)
