@@ -272,6 +272,15 @@ def test_a_listed_value_offers_both_answers_and_each_settles_it(db, migrate, cas
     assert mended(db, second, "2") == ({"due", in_doubt} if answer == "--field" else {"due"})
 
 
+def test_a_bare_answer_can_change_while_one_in_a_list_stays(db, migrate):
+    apps = [App({"due": A}, answered=answer) for answer in (B, [B])]
+    for name, app in enumerate(apps):
+        app.pause(db.saver, str(name))
+    options = ["--field", "due", "--field", "__resume__[*]", "--except", "__resume__[*][*]"]
+    assert migrate(db.address, *MEND, *options)[0] == 0
+    assert [mended(db, apps[name], str(name)) for name in (0, 1)] == [{"due", "answered"}, {"due"}]
+
+
 @sqlite_only
 def test_only_the_references_two_audits_together_are_a_test_for_done(db, audit):
     """The one without --field misses a named value that lies inside a wider --except."""

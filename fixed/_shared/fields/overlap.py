@@ -41,6 +41,8 @@ def is_as_wide(one: Pattern, other: Pattern) -> bool:
 def path_contains(one: Pattern, other: Pattern) -> bool:
     """Whether it would take all that the other takes, if both had the same prefix."""
     ours, theirs = _steps_of_both(one, other)
+    if ours == theirs and _lists_entered(one) > _lists_entered(other):
+        return False
     return len(ours) <= len(theirs) and is_as_wide(one, other)
 
 
@@ -72,9 +74,7 @@ class Nesting:
 
     def is_wider(self, one: Pattern, other: Pattern) -> bool:
         """Whether it contains the other, and more."""
-        if self.contains(other, one) and _lists_entered(one) >= _lists_entered(other):
-            return False
-        return self.contains(one, other)
+        return self.contains(one, other) and not self.contains(other, one)
 
     def overlap(self, one: Pattern, other: Pattern) -> bool:
         share_a_graph = self._encloses(one.node, other.node) or self._encloses(other.node, one.node)

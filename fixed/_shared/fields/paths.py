@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..layout import OLD_SENDS, OLD_SENDS_KEY, SENDS, WRAPPERS, is_internal, without_input
-from ..values.search import PLAIN, Channel, Found, RawBytes, Setting, ValuePath
+from ..values.search import PLAIN, Channel, Found, RawBytes, Setting, ValuePath, shared_setting
 
 ANY = ...  # the step that is spelled [*]
 Steps = tuple[Hashable, ...]
@@ -127,4 +127,5 @@ def setting_of(found: Found | RawBytes, dicts: Container[Channel]) -> Setting:
     if not (setting := found.setting).by_id:
         return setting
     channel = without_input(found.path)[0]
-    return setting if (setting.callers, channel) in dicts else setting._replace(by_id=False)
+    is_a_dict = (setting.callers, channel) in dicts
+    return shared_setting(setting.callers, setting.sent_to, setting.overwritten, is_a_dict)

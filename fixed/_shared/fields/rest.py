@@ -1,5 +1,7 @@
 """The narrower pattern wins, so an `--except` that contains a `--field` means "leave the rest"."""
 
+from functools import lru_cache
+
 from .overlap import Nesting
 from .paths import ParsedPath, Shape
 from .patterns import WRITES, Pattern
@@ -9,6 +11,7 @@ class Rest:
     def __init__(self, fields: list[Pattern], exceptions: list[Pattern], nesting: Nesting) -> None:
         self._fields, self._nesting = fields, nesting
         self.exceptions = [one for one in exceptions if self.fields_inside(one)]
+        self.exceptions_at = lru_cache(maxsize=4096)(self._exceptions_at)
 
     def fields_inside(self, exception: Pattern) -> list[Pattern]:
         return [one for one in self._fields if self._nesting.contains(exception, one)]
@@ -19,7 +22,7 @@ class Rest:
         met = self.fields_inside(exception) + overlapping
         return next((one for one in met if not self._nesting.is_wider(exception, one)), None)
 
-    def exceptions_at(self, parsed: ParsedPath) -> list[Pattern]:
+    def _exceptions_at(self, parsed: ParsedPath) -> list[Pattern]:
         """The exceptions that leave this place out, since its path is not a --field's."""
         covering = [one for one in self.exceptions if one.covers(parsed)]
         if not covering or any(field.covers(parsed) for field in self._fields):

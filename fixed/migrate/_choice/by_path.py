@@ -24,6 +24,7 @@ class PathChoice(NamedTuple):
     # The rest counts only if the text cannot tell either.
     settled: Choice | None = None  # by a pattern such as __interrupt__[*].value.when
     likeness: Likeness = Likeness.NONE
+    has_all_names: bool = False  # of a --field, in a write. No lesser likeness changes a value
     may_be_excepted: bool = False
     may_land_in_a_field: bool = False  # as a write, whole or as one item, at whichever position
     stays_if_in_doubt: bool = False  # by an --except that is wider than a --field
@@ -60,12 +61,11 @@ class ByPath:
         protecting = [one for one in exceptions if one.names_state or not any_state]
         if any(is_excepted(parsed, one) for one in protecting):
             return PathChoice(parsed, Choice.EXCEPTED, in_channel)
+        is_write = parsed.shape is Shape.WRITE
         may_be_excepted = parsed.shape is not Shape.STATE and self._may_be_excepted(parsed)
-        if self._is_named(parsed, naming) and not (may_be_excepted and parsed.shape is Shape.WRITE):
+        if self._is_named(parsed, naming) and not (may_be_excepted and is_write):
             return PathChoice(parsed, Choice.NAMED, in_channel)
-        has_own_shape = parsed.shape is Shape.INTERNAL or (
-            parsed.shape is Shape.WRITE and in_channel
-        )
+        has_own_shape = parsed.shape is Shape.INTERNAL or (is_write and in_channel)
         stays = self._stays_if_in_doubt(parsed)
         if not has_own_shape or not self.follows_copies:
             return PathChoice(parsed, Choice.UNNAMED, in_channel, stays_if_in_doubt=stays)
@@ -78,8 +78,9 @@ class ByPath:
             in_channel,
             settled=self._settled(parsed),
             likeness=likeness,
+            has_all_names=is_write and likeness is Likeness.WHOLE,
             may_be_excepted=may_be_excepted,
-            may_land_in_a_field=parsed.shape is Shape.WRITE and self._may_land_in_a_field(parsed),
+            may_land_in_a_field=is_write and self._may_land_in_a_field(parsed),
             stays_if_in_doubt=stays,
         )
 

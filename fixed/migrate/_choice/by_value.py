@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from ..._shared.fields.names import Field
 from ..._shared.fields.paths import Shape, setting_of
 from ..._shared.fields.patterns import Likeness
+from ..._shared.spill import KeySet
 from ..._shared.values.search import Found
 from ..._shared.zones.fit import Standing, fit_of
 from .._answers import Answers
@@ -15,6 +16,8 @@ from .._reasons import Why
 from .._storage.rows import Row
 from .by_path import ByPath, Choice, PathChoice
 from .texts import Seen, Texts
+
+_LEFT_OUT = (Choice.UNNAMED, Choice.EXCEPTED)
 
 
 class ByValue:
@@ -41,11 +44,11 @@ class ByValue:
         return Choice.EXCEPTED if path.stays_if_in_doubt and choice is Choice.UNDECIDED else choice
 
     def is_at_a_named_path(self, row: Row, found: Found) -> bool:
-        """Whether it is named, and not just as a copy. Most values need no text of the thread."""
+        """Whether it is named, and not just as a copy. Most values need no index of the texts."""
         path = self.choose_by_path(row, found)
-        if path.in_named_channel and path.likeness is not Likeness.NONE:
+        if path.settled or (path.has_all_names and found.text in self._unnamed_texts):
             return self.choose(row, found) is Choice.NAMED
-        return path.choice is Choice.NAMED
+        return path.choice is Choice.NAMED or path.has_all_names
 
     def copies_another_field(self, row: Row, found: Found) -> bool:
         """Whether it is in a Send or the like, and an unnamed or excepted state has its text."""
@@ -59,6 +62,16 @@ class ByValue:
         for row, found in self._thread.values():
             if found.value.tzinfo and not found.packed:
                 yield row, found, self.choose_by_path(row, found)
+
+    @cached_property
+    def _unnamed_texts(self) -> KeySet[str]:
+        """Those of the state. Only such a text can overrule the names of a write."""
+        texts: KeySet[str] = KeySet()
+        for row, found in self._thread.values():
+            may_be_state = found.setting.overwritten or row.source == "state"
+            if may_be_state and self.choose_by_path(row, found).choice in _LEFT_OUT:
+                texts.add(found.text)
+        return texts
 
     @cached_property
     def _texts(self) -> Texts:
@@ -109,7 +122,7 @@ class ByValue:
             return Choice.UNNAMED
         if path.settled:
             return path.settled
-        if path.likeness is Likeness.WHOLE and not only_other:
+        if path.has_all_names and not only_other:
             return Choice.NAMED
         if path.likeness is not Likeness.NONE:
             return Choice.UNDECIDED

@@ -1,5 +1,7 @@
 """The pattern that settles a value in doubt, as `--field` or as `--except`."""
 
+from functools import lru_cache
+
 from ..._shared.fields.folding import looks_like_an_id
 from ..._shared.fields.overlap import paths_overlap
 from ..._shared.fields.paths import ANY, ParsedPath, Shape, Steps, dotted, spell
@@ -10,6 +12,7 @@ from ..._shared.values.search import ValuePath
 from .by_path import Choice, PathChoice
 
 
+@lru_cache(maxsize=4096)  # one place recurs in each thread
 def pattern_that_settles(path: ValuePath, by_path: PathChoice, selection: Selection) -> str:
     """The value's own path, with the prefix that it takes to mean nothing else."""
     parsed, callers = by_path.parsed, by_path.parsed.setting.callers
