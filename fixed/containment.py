@@ -20,7 +20,7 @@ from typing import Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo
 
 __all__ = ["ContainmentError", "OffsetMismatchError", "Packed", "pack", "recover", "unpack"]
-__version__ = "0.8.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
+__version__ = "0.9.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
 
 UTC = timezone.utc  # datetime.UTC needs Python 3.11
 Policy = Literal["raise", "keep_instant", "keep_wall"]

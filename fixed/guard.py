@@ -24,7 +24,7 @@ from zoneinfo import ZoneInfo
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 __all__ = ["ZoneGuard", "ZoneLossError"]
-__version__ = "0.8.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
+__version__ = "0.9.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
 
 _logger = logging.getLogger(__name__)
 _Self = TypeVar("_Self", bound="ZoneGuard")  # typing.Self needs Python 3.11

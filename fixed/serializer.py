@@ -27,7 +27,7 @@ from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 __all__ = ["UnsupportedReleaseError", "ZoneSerializer"]
-__version__ = "0.8.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
+__version__ = "0.9.0"  # of langgraph-dst, whose CHANGELOG.md says when to replace a copy
 
 
 class UnsupportedReleaseError(ImportError):

@@ -49,7 +49,7 @@ def published() -> list[str]:
 
 
 def _cutoff(version: str) -> str:
-    """A week after the upload. Today's companions break several old releases."""
+    """A week after the upload, even if that is still to come. Newer packages break old releases."""
     listing = tomllib.loads(_compile([f"{PACKAGE}=={version}"], "--no-deps", output="pylock.toml"))
     uploaded: datetime | None = listing["packages"][0].get("wheels", [{}])[0].get("upload-time")
     if uploaded is None:

@@ -172,7 +172,7 @@ def _must_be_kept(place: Place, cells: Mapping[Place, Cell]) -> bool:
 
 
 def errors(results: Results) -> list[str]:
-    """What makes a run unfit as evidence: an error, or a measure or a control that fails."""
+    """What makes a run unfit as evidence: an error, or a workaround or a control that fails."""
     cells = dict(results.placed())
     return [
         f"{place}: {cell.verdict} {cell.reason}".strip()

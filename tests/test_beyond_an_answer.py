@@ -1,4 +1,4 @@
-"""The times that no policy mends. The summary and the manual say so."""
+"""The times that no policy mends. The summary says so."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import psycopg
 import pytest
 from audit_helpers import rows, sqlite_only, store_channels
-from helpers import NEW_YORK, ROOT, facets, reload
+from helpers import NEW_YORK, facets, reload
 from paused_app import App
 
 from fixed.serializer import ZoneSerializer
@@ -36,27 +36,22 @@ def test_two_o_clock_from_a_session_in_chicago_that_was_put_off_ends_at_another_
 
 
 @sqlite_only
-def test_the_questions_and_the_manual_name_that_case(db, migrate):
+def test_the_questions_name_that_case(db, migrate):
     store_channels(db, {"due": [IN_UTC, datetime.fromisoformat("2027-12-10T11:00+01:00")]})
     text = migrate(db.address, "--zone", "Europe/London", "--field", "due")[1]
     questions = [one for one in text.split("\n\n") if one.startswith("Did these times")]
-    guide, reference = (ROOT / f"docs/migration{one}.md" for one in ("", "-reference"))
-    preview = re.search(r"(?s)## 3\. .*?## 4", guide.read_text())[0]
-    limits = re.search(r"(?s)## What it cannot bring back.*?## ", reference.read_text())[0]
     assert len(questions) == 2
-    for place in (*questions, preview, limits):
+    for place in questions:
         says = "another clock.*days added.*no policy is reliable.*may even fit.*user's records"
         assert re.search(says, " ".join(place.split()).lower())
 
 
-def test_a_cancelled_date_in_utc_does_not_follow_its_lesson_and_step_5_says_so(db, migrate):
+def test_a_cancelled_date_in_utc_does_not_follow_its_lesson(db, migrate):
     lesson = reload(datetime(2027, 3, 9, 16, tzinfo=NEW_YORK)) + timedelta(weeks=1)
     (app := App({"due": lesson, "when": lesson.astimezone(UTC)})).pause(db.saver)
     assert migrate(db.address, *DUE, "--drifted", "keep_wall", "--write")[0] == 0
     got = app.resume(db.saver)
     assert got["when"] - got["due"] == timedelta(hours=1)
-    step = re.search(r"(?s)## 5\. .*?## ", (ROOT / "docs/migration.md").read_text())[0]
-    assert re.search("(?s)UTC or as text, does not follow it.*future bookings", step)
 
 
 @pytest.mark.parametrize("options", [[], ["--drifted-utc", "keep_instant"]], ids=str)

@@ -249,8 +249,8 @@ def test_a_fix_whose_tests_did_not_run_has_no_check_that_held_for_them(judged):
     assert "| its own tests | – | the fix adds no tests |" in text
     assert text.splitlines()[-1] == (
         f"`only the key`: passes all {len(checks.CHECKS) - 1} checks, but adds no tests. "
-        f"It ran on Python {platform.python_version()}. **Not checked:** threads, other Python "
-        "versions, lint and types, speed, and code outside the serializer."
+        f"It ran on Python {platform.python_version()}. **Not checked:** thread safety, other "
+        "Python versions, lint and types, speed, and code outside the serializer."
     )
 
 
@@ -264,7 +264,7 @@ def test_failing_inputs_stand_apart_from_the_notes_and_above_the_verdict(judged)
     assert verdict.startswith("`no fold`: fails 6 of 14 checks")
     assert one_line(judged["names and late years"]) == (
         "fails 3 of 13 checks (every transition; no new failure; a clean install), "
-        "and adds no tests, which would be check 14"
+        "and adds no tests, which would be one more check"
     )
 
 

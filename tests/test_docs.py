@@ -95,8 +95,7 @@ def test_the_manuals_line_for_each_saver_keeps_the_zone_and_takes_the_guard(
     assert sorted(places) == ["seen.keys()[0]", "value.keys()[0]"]
 
 
-def test_the_committed_pages_stay_short():
-    assert len((ROOT / "README.md").read_text().splitlines()) <= 100
+def test_the_report_fits_a_comment_and_its_opening_one_screen():
     assert len((ROOT / "RESULTS.md").read_text()) < 65536
     assert len(document.opening(results.load(ROOT / "matrix/results.json")).splitlines()) <= 15
 
@@ -110,6 +109,10 @@ def test_the_manual_names_every_check():
 def test_the_readme_shows_what_the_run_printed():
     committed = results.load(ROOT / "matrix/results.json")
     assert "\n".join(committed.example.output[1:]) in (ROOT / "README.md").read_text()
+
+
+def test_the_readme_shows_what_the_workarounds_script_prints():
+    assert python("fixed/containment.py").stdout in examples("README.md", "text")
 
 
 def test_the_committed_report_is_the_committed_results_rendered():

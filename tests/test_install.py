@@ -6,7 +6,7 @@ import tomllib
 from importlib.metadata import distributions
 
 import pytest
-from helpers import HAS_THE_BUG, ROOT, commit_all, python
+from helpers import HAS_THE_BUG, ROOT, commit_all, examples, python
 
 from fixed.containment import __version__
 from matrix import index
@@ -80,6 +80,12 @@ def test_the_light_distribution_brings_the_three_files_and_no_harness(kind, chec
             python("-c", "\n".join(imports), cwd=venv, executable=venv / "bin/python").returncode
             == 0
         )
+    (recipe,) = examples("docs/migration.md")  # with the import that the guide gives for an install
+    recipe = recipe.replace("from containment", "from langgraph_dst.fixed.containment")
+    policies = "drifted='raise', drifted_utc='keep_wall'"
+    recipe += f"print(restored('2026-07-05T09:00Z', 'Europe/London', {policies}))"
+    restored = python("-c", recipe, cwd=venv, executable=venv / "bin/python").stdout
+    assert restored == "2026-07-05 09:00:00+01:00\n"
     assert f"## {version}" in (ROOT / "CHANGELOG.md").read_text()
     site = str(next(venv.glob("lib/*/site-packages")))
     (light,) = distributions(name="langgraph-dst-fixed", path=[site])

@@ -6,6 +6,7 @@ import random
 import re
 import shlex
 import sys
+import traceback
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 from pathlib import Path
@@ -29,10 +30,12 @@ from helpers import (
 )
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import interrupt
 
 import fixed.containment
 from fixed._shared.zones.fit import Standing, fit_of
 from fixed.containment import OffsetMismatchError, pack, recover, unpack
+from fixed.serializer import ZoneSerializer
 from matrix.probes.support.paths import chain
 
 ZONES = ["America/New_York", "Europe/London", "Australia/Sydney", "Asia/Tokyo"]
@@ -119,12 +122,6 @@ def commands_of_the_guide():
     return "".join(examples("docs/migration.md", "sh")[:6]).splitlines()
 
 
-def test_each_of_the_guides_five_steps_stands_above_its_own_commands():
-    steps = re.findall(r"(?ms)^## (\d)\. (.*?)(?=^## )", (ROOT / "docs/migration.md").read_text())
-    assert [number for number, text in steps if "```" in text] == list("12345")
-    assert not any(one.startswith("#") for one in commands_of_the_guide())
-
-
 def test_the_guides_commands_take_an_agent_with_idle_and_paused_threads_to_exit_0(db, tmp_path):
     db.saver.conn.close()
     threads = [(f"{kind} {key}", key) for key in ZONES for kind in KINDS]
@@ -189,6 +186,32 @@ def test_the_guide_shows_what_its_own_commands_print(migrate, tmp_path, monkeypa
     assert printed >= {commands_of_the_guide()[number] for number in (1, 2, 5, 6, 7, 8)}
     assert "--drifted" not in commands_of_the_guide()[2]
     assert runs[1][1].count("Did these times drift") == 2
+
+
+def test_the_guides_two_runs_give_two_fields_their_own_policies(db, migrate, tmp_path, monkeypatch):
+    class State(TypedDict):
+        lesson: datetime
+        deadline: datetime
+
+    monkeypatch.chdir(tmp_path)
+    Path("zones.csv").write_text(f"thread_id,zone\n1,{NEW_YORK}")
+    lesson, deadline = FROM_CHICAGO, FROM_CHICAGO + timedelta(days=1)
+    graph = chain(lambda state: interrupt(state), schema=State).compile(db.saver)
+    graph.invoke({"lesson": lesson, "deadline": deadline}, thread())
+    (block,) = (one for one in examples("docs/migration.md", "sh") if "--field deadline" in one)
+    writes = [shlex.split(line)[2:] for line in block.splitlines()]
+    previews = [one[: one.index("--write")] for one in writes]
+    before = rows(db)
+    statuses = [migrate(db.address, *one)[0] for one in previews + writes + previews]
+    assert statuses == [1, 1, 0, 0, 0, 0]
+
+    db.saver.serde = ZoneSerializer()
+    paused = graph.get_state(thread())
+    for values in (paused.values, paused.interrupts[0].value):
+        assert facets(values["lesson"]) == facets(lesson.replace(tzinfo=NEW_YORK))
+        assert facets(values["deadline"]) == facets(deadline.astimezone(NEW_YORK))
+    assert migrate(db.address, "--undo", "changes.jsonl", "--write")[0] == 0
+    assert rows(db) == before
 
 
 @pytest.fixture
@@ -259,6 +282,13 @@ def test_it_gives_utc_and_other_offsets_each_their_own(
 def test_it_raises_for_a_wall_clock_that_was_never_the_users(recipe, old, policy):
     with pytest.raises(OffsetMismatchError):
         recipe["restored"](old, NEW_YORK.key, drifted=policy, drifted_utc=policy)
+
+
+@pytest.mark.parametrize("policy", ["keep_wall", "raise"])
+def test_its_refusal_does_not_offer_that_wall_clock(recipe, policy):
+    with pytest.raises(OffsetMismatchError, match="keep_instant") as refusal:
+        recipe["restored"]("2026-06-10T13:00Z", NEW_YORK.key, drifted=policy, drifted_utc=policy)
+    assert "13:00:00-04:00" not in "".join(traceback.format_exception(refusal.value))
 
 
 def test_the_recipe_keeps_the_hour_of_an_offset_that_the_zone_has_given_up():

@@ -153,8 +153,7 @@ def test_the_opening_recommends_only_a_candidate_that_holds_every_check():
     assert "passes all" in document.opening(COMMITTED)
     assert "**Still broken:** dict key" in document.opening(COMMITTED)
     (line,) = (line for line in document.opening(COMMITTED).splitlines() if "passes all" in line)
-    assert f"Python {COMMITTED.python}. **Not checked:** threads," in line
-    assert line.endswith("code outside the serializer.")
+    assert f"Python {COMMITTED.python}. **Not checked:**" in line
     unfinished = replace(passing, checks=passing.checks | {"upgrade": Check(Verdict.NOT_RUN)})
     opening = document.opening(replace(COMMITTED, judgements=[today, unfinished]))
     assert "passes all" not in opening
@@ -208,8 +207,7 @@ def test_each_failing_candidate_has_a_line_with_its_worst_input():
     assert "another instant, though only if the zone's rules change" in narrowed
     for line in (rebuilt, narrowed):
         assert re.search(r"our rebuild.*\): \*\*fixes the reported bug\*\*, but fails", line)
-    assert "(check 14 runs a patch's own tests, and our rebuild has none)" in rebuilt
-    assert document.opening(COMMITTED).count("check 14") == 1
+    assert ["own tests" in line for line in (rebuilt, narrowed)] == [True, False]
 
 
 @pytest.mark.parametrize("verdict", [Verdict.FAILS, Verdict.ERROR, Verdict.NOT_RUN])

@@ -66,22 +66,47 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
-    description += " Set LANGGRAPH_AES_KEY for encrypted checkpoints."
+    description += (
+        " A suspect is a stored datetime that has an offset but no zone, such as "
+        "2027-01-12T09:00-05:00. It fits if its thread's zone has that offset on that date, as New "
+        "York does in January. It is called drifted if the zone has that offset only in another "
+        "season, as with -05:00 in a New York July. A field is named if you give it to --field, as "
+        "in --field due."
+    )
+    epilog += " If your checkpoints are encrypted, put the key in the variable LANGGRAPH_AES_KEY."
     made = _Parser(
         prog=f"langgraph-dst-{name}", description=description, epilog=epilog, allow_abbrev=False
     )
     made.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     made.add_argument("database", metavar="DB", help="a SQLite file or a PostgreSQL URI")
     either = made.add_mutually_exclusive_group().add_argument
-    either("--zone", metavar="KEY", help="the IANA zone that your own records give for the values")
-    either("--zones", metavar="FILE", help="a table with thread_id and zone columns, up to 1 GB")
-    repeatable = partial(made.add_argument, action="append", default=[])
-    repeatable("--thread", metavar="ID", help="only this thread; repeatable")
-    repeatable("--field", metavar="PATTERN", help="only this path, as in 'plan[*].at'; repeatable")
-    repeatable(
-        "--except", metavar="PATTERN", dest="excepted", help="not this path; wins over --field"
+    either("--zone", metavar="KEY", help="the zone of all threads, such as America/New_York")
+    either(
+        "--zones",
+        metavar="FILE",
+        help="a CSV file that gives each thread its zone, in the columns thread_id and zone "
+        "(at most 1 GB)",
     )
-    made.add_argument("--json", action="store_true", help="print a JSON line for each suspect")
+    repeatable = partial(made.add_argument, action="append", default=[])
+    repeatable("--thread", metavar="ID", help="look only at this thread (can be repeated)")
+    repeatable(
+        "--field",
+        metavar="PATTERN",
+        help="name a field that holds times in the user's own zone, such as due or 'plan[*].at', "
+        "where [*] is every item. Only named fields then count (can be repeated)",
+    )
+    repeatable(
+        "--except",
+        metavar="PATTERN",
+        dest="excepted",
+        help="leave out a field, such as created_at. If an --except contains a --field, it leaves "
+        "out only the rest. Otherwise it wins over --field (can be repeated)",
+    )
+    made.add_argument(
+        "--json",
+        action="store_true",
+        help="print one line of JSON for each suspect, and send the summary to stderr",
+    )
     return made
 
 

@@ -27,40 +27,53 @@ from ._undo_job import UndoJob
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = command.parser(
         "migrate",
-        "Give the datetimes in a LangGraph checkpoint database their zones back, as ZoneSerializer "
-        "would have stored them. Without --write, it only shows what it would do.",
-        "Exit status: 0 no suspect remains, 1 some do, or a preview asks about a field, "
-        "2 something could not be read, judged or written.",
+        "Give the datetimes in a LangGraph checkpoint database their time zones back. Start with "
+        "just DB and --zones: without --write, the command only shows what it would change, and "
+        "prints the command to run next.",
+        "The exit status is 0 if no suspect remains in the fields that you chose. It is 1 if some "
+        "remain, or if a run without --write asks about a field. It is 2 if an option was refused, "
+        "or if something could not be read, judged or written. docs/migration.md has the steps.",
     )
     parser.add_argument(
         "--drifted",
         metavar="POLICY|FILE",
         action="append",
-        help="for values that do not fit their zone: keep_wall, keep_instant, or JSON lines with "
-        "thread_id, value and policy; needs --field",
+        help="choose a policy, which says how to repair drifted values in the named fields. "
+        "keep_wall keeps the time on the clock, so 09:00-05:00 in a New York July becomes 09:00. "
+        "keep_instant keeps the moment, so it becomes 10:00. To choose for each value, give a file "
+        "of JSON lines with the keys thread_id, value and policy (needs --field)",
     )
     parser.add_argument(
         "--drifted-utc",
         choices=POLICIES,
         action="append",
-        help="the policy for such values in UTC, which one for --drifted leaves; needs --field",
+        help="like --drifted, but for drifted values that are stored in UTC, such as a London "
+        "user's. A policy that you give to --drifted does not change those (needs --field)",
     )
     parser.add_argument(
         "--replace-zone",
         metavar="OLD",
         action="append",
         default=[],
-        help="give values stored with this key their thread's zone; repeatable; needs --field",
+        help="correct a wrong zone: named values that are stored with the zone OLD get their "
+        "thread's zone instead (needs --field, can be repeated)",
     )
     parser.add_argument(
-        "--write", action="store_true", help="change the database; needs --field or --except"
+        "--write",
+        action="store_true",
+        help="really change the database. First name the fields to change with --field",
     )
     parser.add_argument(
         "--log",
         metavar="FILE",
-        help="append each change here before it is made; by default, to a new changes.jsonl",
+        help="record each change in this file, so that it can be undone. The default is a new "
+        "file in the current folder, such as changes.jsonl",
     )
-    parser.add_argument("--undo", metavar="FILE", help="take back the changes in this log")
+    parser.add_argument(
+        "--undo",
+        metavar="FILE",
+        help="take back the changes that this log records. Without --write, it only shows them",
+    )
     args = parser.parse_args(argv)
     for name in ("drifted", "drifted_utc"):
         answer, *others = dict.fromkeys(getattr(args, name) or [None])

@@ -13,7 +13,7 @@ from . import audit_speed, matrix_speed
 
 def _measure(name: str, baseline: str) -> Iterator[str]:
     newest = releases.lock(releases.versions()[-1])
-    observed = probe(newest, "matrix.bench.probes.measures", request={"benchmark": name})
+    observed = probe(newest, "matrix.bench.probes.workarounds", request={"benchmark": name})
     times = observed.required["figures"]
     for label, ours in times.items():
         if theirs := times.get(f"baseline of {label}"):

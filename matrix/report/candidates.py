@@ -56,7 +56,7 @@ def worst_failure(judgement: Judgement, *, explains_its_total: bool = True) -> s
     fails = f"fails {len(failed)} of {_checks_that_ran(judgement)} checks"
     if explains_its_total and judgement.having(Verdict.NO_TESTS):
         who = "our rebuild" if judgement.name.endswith(_REBUILT) else "it"
-        fails += f" (check {len(checks)} runs a patch's own tests, and {who} has none)"
+        fails += f" (one more runs a patch's own tests, and {who} has none)"
     return f"{fixes}{fails}. {what}{_in_words(name, worst)}: {code(worst.example)}"
 
 
@@ -66,7 +66,7 @@ def one_line(judgement: Judgement) -> str:
         total = _checks_that_ran(judgement)
         fails = f"fails {len(failed)} of {total} checks ({'; '.join(failed)})"
         if _adds_no_tests(judgement):
-            return f"{fails}, and adds no tests, which would be check {total + 1}"
+            return f"{fails}, and adds no tests, which would be one more check"
         return fails
     if untested := judgement.having(Verdict.ERROR, Verdict.NOT_RUN):
         check = judgement.checks[untested[0]]
@@ -83,8 +83,8 @@ def limits(judgement: Judgement) -> str:
     """What every pass ends with, so that none reads as "safe"."""
     python = f"It ran on Python {judgement.python}. " if judgement.python else ""
     return (
-        f"{python}**Not checked:** threads, other Python versions, lint and types, speed, and "
-        "code outside the serializer."
+        f"{python}**Not checked:** thread safety, other Python versions, lint and types, speed, "
+        "and code outside the serializer."
     )
 
 

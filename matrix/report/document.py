@@ -95,9 +95,9 @@ def opening(results: Results) -> str:
     if results.judgements:
         points += _judged(*results.judgements)
     title = "## Do a datetime's `ZoneInfo` and `fold` survive a LangGraph checkpoint?"
-    measures = "*Packed* and *ZoneSerializer* are application-level measures, not upstream fixes."
+    workarounds = "*Packed* and *ZoneSerializer* are workarounds, not upstream fixes."
     return blocks(
-        f"{title}\n{_headline(results)} {measures}",
+        f"{title}\n{_headline(results)} {workarounds}",
         releases.folded(results.releases, 4),
         bullets(points),
     )
@@ -108,7 +108,8 @@ def _method(results: Results) -> str:
         "### Method",
         "`nox -s matrix` writes `matrix/results.json` and renders this page from it. This run "
         f"used Python {results.python}. Each release runs in its own environment, with the other "
-        "packages as they were a week after its upload, and one tzdata. *Serializer* is "
+        "packages as they were a week after its upload, or on the day that we pinned them if that "
+        "was sooner. All releases use one tzdata. *Serializer* is "
         "`repro/repro.py`. *Graph resume* pauses a `StateGraph` and resumes it from a SQLite "
         "file over a new connection. *Packed* sends the same values through `pack` and `unpack` "
         "of `fixed/containment.py`. *ZoneSerializer* does both with `fixed/serializer.py` as the "

@@ -1,4 +1,4 @@
-"""Time each measure beside its baseline, in microseconds."""
+"""Time each workaround beside its baseline, in microseconds."""
 
 import gc
 import timeit
