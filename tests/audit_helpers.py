@@ -166,6 +166,12 @@ def store_channels(db, values, name="1", namespace=""):
     db.saver.put(config, checkpoint, {}, versions)
 
 
+def store_write(db, channel, value, namespace=""):
+    """A pending write, on the newest checkpoint of thread 1."""
+    newest = db.saver.get_tuple({"configurable": {"thread_id": "1", "checkpoint_ns": namespace}})
+    db.saver.put_writes(newest.config, [(channel, value)], str(uuid.uuid4()))
+
+
 def run_on_old_release(code, address, version, postgres_saver):
     """Return what the code prints. It finds the database in the variable DB."""
     pins = [f"langgraph-checkpoint-postgres=={postgres_saver}", "psycopg-pool==3.2.2"]

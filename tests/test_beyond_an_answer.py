@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 
 import psycopg
 import pytest
-from audit_helpers import rows, sqlite_only, store_channels
+from audit_helpers import rows, sqlite_only, store_channels, store_write
 from helpers import NEW_YORK, facets, reload
+from langgraph.types import Overwrite
 from paused_app import App
 
 from fixed.serializer import ZoneSerializer
@@ -71,6 +72,13 @@ def test_also_in_a_write_of_one_item(db, migrate):
     assert re.findall(COUNTED, text) == [("1", "1")]
 
 
+def test_and_in_one_that_the_user_has_named_by_its_own_path(db, migrate):
+    App({"due": None}, write={"days": {"at": IN_UTC, "taxi": {"at": None}}}).pause(db.saver)
+    fields = ["--field", "days[*].taxi.at", "--field", "__writes__:days.at"]
+    text = migrate(db.address, "--zone", NEW_YORK.key, *fields)[1]
+    assert re.findall(COUNTED, text) == [("1", "1")]
+
+
 @pytest.mark.parametrize(
     ("app", "field"),
     [
@@ -82,6 +90,14 @@ def test_also_in_a_write_of_one_item(db, migrate):
 def test_but_not_in_a_write_that_the_migration_would_not_call_named(db, migrate, app, field):
     app.pause(db.saver)
     status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--field", field)
+    assert (status, re.findall(COUNTED, text)) == (0, [])
+
+
+def test_nor_where_only_an_overwrite_has_the_sibling(db, migrate):
+    store_channels(db, {"days": [{"at": None}]})
+    store_write(db, "days", Overwrite([{"made": IN_UTC}]))
+    store_write(db, "days", {"at": IN_UTC})
+    status, text, _ = migrate(db.address, "--zone", NEW_YORK.key, "--field", "days[*].at")
     assert (status, re.findall(COUNTED, text)) == (0, [])
 
 

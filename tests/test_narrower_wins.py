@@ -4,9 +4,10 @@ import shlex
 from datetime import timedelta
 
 import pytest
-from audit_helpers import rows, sqlite_only, store_channels
+from audit_helpers import rows, sqlite_only, store_channels, store_write
 from helpers import NEW_YORK, asked_about, commands_in, ready_exceptions, table_in
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Interrupt
 from paused_app import App, offered
 from test_migrate_choice import FITS, MEND, A, B, C, D, mended
 
@@ -155,6 +156,13 @@ def test_a_copy_of_the_named_value_changes_and_one_of_the_rest_stays(db, migrate
     assert mended(db, app) == {"trips.1.at", "trips.2.at", "book"}
 
 
+def test_also_a_copy_that_lies_inside_the_wider_exception(db, migrate):
+    (app := App({"due": A}, sent={"book": {"copy": A, "at": B, "other": C}})).pause(db.saver)
+    options = ["--field", "due", "--field", "book:__pregel_tasks[*].arg.at"]
+    assert migrate(db.address, *MEND, *options, "--except", "book:__pregel_tasks")[0] == 0
+    assert mended(db, app) == {"due", "book.copy", "book.at"}
+
+
 def test_a_copy_of_the_rest_in_one_item_is_not_asked_about_for_ever(db, migrate):
     App({"trips": [{"at": A}, {"at": B}]}, write={"trips": {"at": A}}).pause(db.saver)
     options = ["--field", "trips[1]", "--except", "trips[*]"]
@@ -165,6 +173,12 @@ def test_nor_is_a_siblings_copy_under_the_named_fields_own_name(db, migrate):
     App({"trips": [{"at": A, "made": B}]}, write={"trips": {"at": B}}).pause(db.saver)
     text = migrate(db.address, *PREVIEW, "--field", "trips[*].at")[1]
     assert asked_about(text) == ["trips[*].made"]
+
+
+def test_but_one_under_another_name_is(db, migrate):
+    App({"trips": [{"at": A}], "when": B}, write={"trips": {"flight": {"at": B}}}).pause(db.saver)
+    text = migrate(db.address, *PREVIEW, "--field", "trips[*].at", "--except", "when")[1]
+    assert asked_about(text) == ["trips.flight.at"]
 
 
 @pytest.mark.parametrize("answer", ["--field", "--except"])
@@ -270,6 +284,36 @@ def test_a_listed_value_offers_both_answers_and_each_settles_it(db, migrate, cas
     assert [migrate(db.address, *how, *options, *answers)[0] for how in (MEND, PREVIEW)] == [0, 0]
     assert mended(db, first, "1") == {"due", named}
     assert mended(db, second, "2") == ({"due", in_doubt} if answer == "--field" else {"due"})
+
+
+# A subgraph's pending writes, the fields, the exception that is offered, and what then changes.
+PENDING_IN_A_SUBGRAPH = {
+    "interrupts": (
+        [("__interrupt__", [Interrupt({"start": B})]), ("__interrupt__", [Interrupt(C)])],
+        *("__interrupt__[*].value.start", "__interrupt__[*].value", {B}),
+    ),
+    "items": (
+        [("trips", [{"at": C}, {"at": B}]), ("trips", [D])],
+        "trips[5].at __writes__:trips[1].at __writes__:trips[*]",
+        *("__writes__:trips[*].at", {B, D}),
+    ),
+    "ids": (
+        [("bookings", {"jobs": {"a1": {"at": B}, "b2": {"at": C}}})],
+        *("bookings.jobs.a1.at", "__writes__:bookings.jobs[*].at", {B}),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", PENDING_IN_A_SUBGRAPH)
+def test_the_offered_exception_leaves_only_the_listed_value_in_a_subgraph_too(db, migrate, case):
+    writes, fields, exception, expected = PENDING_IN_A_SUBGRAPH[case]
+    store_channels(db, {"due": None, "trips": [{"at": None}] * 6}, namespace="sub:1")
+    for channel, value in writes:
+        store_write(db, channel, value, namespace="sub:1")
+    options = [f"--field={one}" for one in ("due", *fields.split())]
+    assert offered(migrate(db.address, *PREVIEW, *options)[1], "--except")[1:] == [exception]
+    status, lines, _ = migrate(db.address, *MEND, *options, "--except", exception, "--json")
+    assert (status, {one["value"] for one in lines}) == (0, {one.isoformat() for one in expected})
 
 
 def test_a_bare_answer_can_change_while_one_in_a_list_stays(db, migrate):

@@ -90,23 +90,35 @@ def test_a_preview_prints_no_write_while_a_value_is_in_doubt(db, migrate, answer
     assert "--write" in write
 
 
+def write_with_output_to(output, *options):
+    if output == "a pipe":
+        reading, output = os.pipe()
+        os.close(reading)
+    with open(output, "w") as stdout:
+        return subprocess.run(
+            [sys.executable, "-m", "fixed.migrate", *options, "--write"],
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+
+@sqlite_only
+def test_a_write_that_failed_says_why_even_if_its_output_is_cut_off(db):
+    store(db, MORNING)
+    done = write_with_output_to("a pipe", db.address, *ZONE, "--field", "typo")
+    assert done.returncode == 2
+    assert "nothing is stored at 'typo'" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("output", "options"), [("a pipe", []), ("a pipe", ["--json"]), ("/dev/full", [])], ids=str
 )
 def test_a_write_whose_output_is_cut_off_is_not_called_incomplete(db, migrate, output, options):
     store(db, MORNING)
     preview = [db.address, *ZONE, "--field", "value"]
-    if output == "a pipe":
-        reading, output = os.pipe()
-        os.close(reading)
-    with open(output, "w") as stdout:
-        done = subprocess.run(
-            [sys.executable, "-m", "fixed.migrate", *preview, *options, "--write"],
-            env=os.environ | {"PYTHONPATH": str(ROOT)},
-            stdout=stdout,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+    done = write_with_output_to(output, *preview, *options)
     assert done.returncode == 2
     assert "incomplete" not in done.stderr
     assert re.search("cut off.*same command without --write.*changes.jsonl", done.stderr)

@@ -79,11 +79,6 @@ class ParsedPath(NamedTuple):
         return self.channel == (SENDS,)
 
     @property
-    def as_an_item(self) -> "ParsedPath":
-        """The place that a write is bound for, if the write is one item of a list."""
-        return self._replace(below=(0, *self.below))
-
-    @property
     def spellings(self) -> list[Steps]:
         """The paths that mean this place. A Send is alone in a write, and else in a list."""
         if self.shape is not Shape.INTERNAL:

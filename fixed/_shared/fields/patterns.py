@@ -100,7 +100,8 @@ class Pattern:
     def is_exactly_at(self, parsed: ParsedPath) -> bool:
         """Whether it ends at this place, or at the one that a write of one item is bound for."""
         if parsed.shape is Shape.WRITE and self.node != WRITES:
-            return self.ends_at(parsed.as_an_item) or (self.ends_at(parsed) and self.covers(parsed))
+            as_an_item = parsed._replace(below=(0, *parsed.below))
+            return self.ends_at(as_an_item) or (self.ends_at(parsed) and self.covers(parsed))
         is_in_a_result = parsed.below and parsed.channel[0] not in WRAPPERS
         if is_in_a_result and self.steps == parsed.channel:  # such as an item of a returned list
             return False

@@ -19,8 +19,9 @@ class Rest:
     def field_in_conflict(self, exception: Pattern) -> Pattern | None:
         """A --field that overlaps this --except, and is not narrower. Both commands refuse that."""
         overlapping = [one for one in self._fields if self._nesting.overlap(exception, one)]
-        met = self.fields_inside(exception) + overlapping
-        return next((one for one in met if not self._nesting.is_wider(exception, one)), None)
+        return next(
+            (one for one in overlapping if not self._nesting.is_wider(exception, one)), None
+        )
 
     def _exceptions_at(self, parsed: ParsedPath) -> list[Pattern]:
         """The exceptions that leave this place out, since its path is not a --field's."""

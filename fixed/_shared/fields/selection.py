@@ -141,9 +141,7 @@ class Selection:
         if parsed.shape is Shape.INTERNAL or setting.sent_to:
             return False
         is_named = any(field.covers(parsed) for field in self.fields)
-        if not is_named or self.excepts(path, source, setting):
-            return False
-        return not self.rest.surely_holds(parsed)
+        return is_named and not self.excepts(path, source, setting)
 
     def takes_bytes(self, path: ValuePath, source: str, setting: Setting) -> bool:
         """Whether raw bytes here count. A --field's channel is enough: an envelope hides paths."""

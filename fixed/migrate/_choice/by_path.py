@@ -119,7 +119,8 @@ class ByPath:
 
     def _may_land_in_a_field(self, write: ParsedPath) -> bool:
         fields = [one.at_any_position() for one in self._selection.fields]
-        return _covers(fields, write) or _covers(fields, write.as_an_item)
+        as_an_item = write._replace(below=(0, *write.below), content=(0, *write.content))
+        return _covers(fields, write) or _covers(fields, as_an_item)
 
     def _stays_if_in_doubt(self, parsed: ParsedPath) -> bool:
         """Whether a wider --except answers for this place.
