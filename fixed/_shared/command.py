@@ -67,10 +67,10 @@ class _Parser(argparse.ArgumentParser):
 
 def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
     description += (
-        " A suspect is a stored datetime that has an offset but no zone, such as "
+        " A suspect is a stored datetime that may have lost its zone, such as "
         "2027-01-12T09:00-05:00. It fits if its thread's zone has that offset on that date, as New "
-        "York does in January. It is called drifted if the zone has that offset only in another "
-        "season, as with -05:00 in a New York July. A field is named if you give it to --field, as "
+        "York does in January. It is called drifted if the zone uses that offset, but not on that "
+        "date, as with -05:00 in a New York July. A field is named if you give it to --field, as "
         "in --field due."
     )
     epilog += " If your checkpoints are encrypted, put the key in the variable LANGGRAPH_AES_KEY."
@@ -93,14 +93,14 @@ def parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
         "--field",
         metavar="PATTERN",
         help="name a field that holds times in the user's own zone, such as due or 'plan[*].at', "
-        "where [*] is every item. Only named fields then count (can be repeated)",
+        "where [*] is every item. The other fields are then left out (can be repeated)",
     )
     repeatable(
         "--except",
         metavar="PATTERN",
         dest="excepted",
-        help="leave out a field, such as created_at. If an --except contains a --field, it leaves "
-        "out only the rest. Otherwise it wins over --field (can be repeated)",
+        help="leave out a field, such as created_at. If it overlaps a --field, the narrower of "
+        "the two wins (can be repeated)",
     )
     made.add_argument(
         "--json",

@@ -28,11 +28,11 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "List the datetimes in a LangGraph checkpoint database that may have lost their time zone. "
         "The audit never changes the database.",
         "The exit status is 0 if there are no suspects, and 1 if there are some. It is 2 if an "
-        "option was refused, or if something could not be read or judged, such as raw bytes. "
-        "docs/audit.md has the details.",
+        "option was refused, or if something could not be read, or if a value in UTC has no "
+        "--zone to be compared with. docs/audit.md has the details.",
     )
     flag = partial(parser.add_argument, action="store_true")
-    flag("--live", help="leave out subgraph calls that have finished, which no next run will read")
+    flag("--live", help="also leave out the checkpoints of subgraph calls that have finished")
     flag("--history", help="read every checkpoint, and not only the newest one of each thread")
     return parser.parse_args(argv)
 
