@@ -32,8 +32,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "prints the command to run next.",
         "The exit status is 0 if no suspect remains in the fields that you chose. It is 1 if some "
         "remain, or if a run without --write asks about a field. It is 2 if an option was refused, "
-        "if something could not be read or written, or if a value in UTC has no zone to be compared "
-        "with. docs/migration.md has the steps.",
+        "if something could not be read or written, or if a value in UTC has no zone to be "
+        "compared with. docs/migration.md has the steps.",
     )
     parser.add_argument(
         "--drifted",

@@ -18,10 +18,9 @@ class Rest:
 
     def field_in_conflict(self, exception: Pattern) -> Pattern | None:
         """A --field that overlaps this --except, and is not narrower. Both commands refuse that."""
-        overlapping = [one for one in self._fields if self._nesting.overlap(exception, one)]
-        return next(
-            (one for one in overlapping if not self._nesting.is_wider(exception, one)), None
-        )
+        nesting = self._nesting
+        overlapping = (one for one in self._fields if nesting.overlap(exception, one))
+        return next((one for one in overlapping if not nesting.is_wider(exception, one)), None)
 
     def _exceptions_at(self, parsed: ParsedPath) -> list[Pattern]:
         """The exceptions that leave this place out, since its path is not a --field's."""
