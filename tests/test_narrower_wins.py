@@ -41,6 +41,10 @@ PARTLY_NAMED = {
         App({"days": {"at": A}}, passed={"days": {"at": B}}),
         *("sub:days[*].at", "days[*].at", "sub.days.0.at", "days.0.at"),
     ),
+    "a container in such an item": (
+        App({"days": {"taxi": {"at": A}}}, passed={"days": {"taxi": {"at": B}}}),
+        *("sub:days[*].taxi", "days[*].taxi", "sub.days.0.taxi.at", "days.0.taxi.at"),
+    ),
     "an inner graph": (NESTED, "inner:when", "sub:when", "inner.when", "sub.when"),
     "what a node was sent": (
         App({"when": A}, sent={"book": {"when": B}}),
@@ -80,6 +84,14 @@ def test_one_threads_row_does_not_pass_for_all_threads(db, migrate):
     status, text, _ = migrate(db.address, *shlex.split(all_threads)[2:])
     assert (status, asked_about(text)) == (1, ["bookings[*].at"])
     assert "No suspect remains" not in text
+
+
+def test_the_answer_for_the_callers_item_leaves_the_subgraphs_in_doubt(db, migrate):
+    App({"days": {"at": A}}, passed={"days": {"at": B}}).pause(db.saver)
+    options = [*PREVIEW, "--field", "sub:days[0].at"]
+    assert asked_about(migrate(db.address, *options)[1]) == ["days[*].at"]
+    status, text, _ = migrate(db.address, *options, "--except", "days[*].at")
+    assert (status, offered(text, "--field")) == (1, ["--field", "__writes__:days.at"])
 
 
 def test_the_rest_is_counted_as_excepted(db, audit, migrate):

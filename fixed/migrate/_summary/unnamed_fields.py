@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from ..._shared.fields.folding import folded_like
 from ..._shared.fields.names import Field, Write, pasteable
 from ..._shared.fields.overlap import Nesting, is_as_wide, path_contains
+from ..._shared.fields.paths import ANY
 from ..._shared.fields.patterns import Pattern
 from ..._shared.fields.selection import Selection
 from ..._shared.summary.counts import MOST_GROUPS
@@ -91,7 +92,9 @@ class UnnamedFields:
         named = self._selection.fields
         if field.write is Write.NOT_BY_ID:
             item = field.as_an_item
-            if any(one.steps == item.steps for one in named):
+            on_state = (one.at_any_position() for one in named if one.names_state)
+            in_an_item = (one for one in on_state if one.steps[1:2] == (ANY,))
+            if any(path_contains(one, item.pattern) for one in in_an_item):
                 return item
         return folded_like(named, field)
 
